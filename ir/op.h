@@ -1,0 +1,111 @@
+/* The element types and the operations on single cells, shared by every level of IR. */
+#ifndef KILN_IR_OP_H
+#define KILN_IR_OP_H
+
+#include "ir/job.h"
+
+/* A bool in memory is a byte: written as 0 or 1, read as true unless it is 0. */
+typedef enum { TYPE_BOOL, TYPE_U8, TYPE_I32, TYPE_I64, TYPE_F32, TYPE_F64 } Type;
+enum { TYPE_COUNT = TYPE_F64 + 1 };
+
+const char *type_name(Type type);
+
+static inline int type_size(Type type)
+{
+    return type <= TYPE_U8 ? 1 : type == TYPE_I32 || type == TYPE_F32 ? 4 : 8;
+}
+
+static inline bool type_is_float(Type type)
+{
+    return type >= TYPE_F32;
+}
+
+/* One cell's bytes, in the low end; the rest is zero. */
+typedef uint64_t Bits;
+
+Bits bits_of_double(Type type, double value);
+Bits bits_of_integer(Type type, int64_t value);
+double bits_to_double(Type type, Bits bits);
+int64_t bits_to_integer(Type type, Bits bits);
+
+/* Name, operands. Operands have one type, which is the result's unless a comment says otherwise.
+ * Integers wrap. Floats round once. */
+#define PRIMITIVE_OPS(X) \
+    X(ADD, "add", 2) \
+    X(SUB, "sub", 2) \
+    X(MUL, "mul", 2) \
+    X(DIV, "div", 2) /* floats only, as are SQRT and FMA */ \
+    X(NEG, "neg", 1) \
+    X(ABS, "abs", 1) \
+    X(SQRT, "sqrt", 1) \
+    X(FMA, "fma", 3)               /* a * b + c */ \
+    X(GREATER_OF, "greater_of", 2) /* a > b ? a : b */ \
+    X(LESSER_OF, "lesser_of", 2)   /* a < b ? a : b */ \
+    X(LT, "lt", 2)                 /* comparisons give bool; only AND to NOT, SELECT and CONVERT take it */ \
+    X(LE, "le", 2) \
+    X(EQ, "eq", 2) \
+    X(NE, "ne", 2) \
+    X(UNORDERED, "unordered", 2) /* either float is NaN */ \
+    X(AND, "and", 2)             /* integers and bool, up to NOT */ \
+    X(OR, "or", 2) \
+    X(XOR, "xor", 2) \
+    X(NOT, "not", 1) \
+    X(SHIFT_LEFT, "shift_left", 2)   /* i32 and i64, by a constant below the width */ \
+    X(SHIFT_RIGHT, "shift_right", 2) /* the same, shifting in zeros */ \
+    X(SELECT, "select", 3)           /* the bool a ? b : c */ \
+    X(CONVERT, "convert", 1)         /* C's conversion to the result's type; a float must fit the integer */ \
+    X(BITCAST, "bitcast", 1)         /* to the other type of the same size */
+
+/* Each stands for a formula of primitives (ir/formula.h), so no back end sees one. */
+#define COMPOUND_OPS(X) \
+    X(MAXIMUM, "maximum", 2) /* NaN propagates; a on a tie */ \
+    X(MINIMUM, "minimum", 2) \
+    X(SATURATE, "saturate", 1) /* a float to the result's integer type, with NaN as 0 */ \
+    X(EXP, "exp", 1) \
+    X(LOG, "log", 1) \
+    X(TANH, "tanh", 1) \
+    X(ERF, "erf", 1)
+
+#define OP_ENUMERATOR(id, name, operands) OP_##id,
+typedef enum { PRIMITIVE_OPS(OP_ENUMERATOR) COMPOUND_OPS(OP_ENUMERATOR) } Op;
+enum { OP_COUNT = OP_ERF + 1, MAX_OPERANDS = 3 };
+
+const char *op_name(Op op);
+int op_operands(Op op);
+
+static inline bool op_is_compound(Op op)
+{
+    return op >= OP_MAXIMUM;
+}
+
+typedef enum {
+    FOLD_SUM,     /* from +0.0 */
+    FOLD_PRODUCT, /* from 1 */
+    FOLD_DOT,     /* the sum of the products of two operands, from +0.0 */
+    FOLD_MAX,     /* NaN propagates, and a zero is +0.0, so any order gives the same bits */
+    FOLD_MIN,
+    FOLD_ARGMAX, /* the i64 row-major position of the first NaN, else of the first best term */
+    FOLD_ARGMIN,
+} FoldKind;
+
+/* A fold and its order. The terms are visited in row-major order, and each is added to one of `lanes`
+ * totals, picked by its position p along the last folded axis, of extent n >= lanes:
+ *
+ *     p < n - n % lanes ? p % lanes : p - (n - lanes)
+ *
+ * so a remainder goes to the last lanes, where a vector that ends with the row finds it. Then, for
+ * half = lanes / 2, ..., 2, 1, total[i] = total[i] + total[i + half]. One lane is the textbook order. */
+typedef struct {
+    FoldKind kind;
+    int lanes;  /* a power of two */
+    bool fused; /* a dot's multiply-adds round once */
+} Fold;
+
+const char *fold_name(FoldKind kind);
+
+static inline bool fold_order_is_free(FoldKind kind, Type terms)
+{
+    return kind >= FOLD_MAX || !type_is_float(terms);
+}
+
+#endif

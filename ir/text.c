@@ -1,0 +1,65 @@
+#include "ir/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static void make_room(Text *text, size_t more)
+{
+    if (text->length + more < text->capacity) return;
+    text->capacity = MAX(2 * text->capacity, text->length + more + 1);
+    char *grown = allocate(text->job, text->capacity, 1);
+    text->bytes = text->length ? memcpy(grown, text->bytes, text->length) : grown;
+}
+
+static void put_list(Text *text, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    make_room(text, 0);
+    size_t room = text->capacity - text->length;
+    size_t length = (size_t)vsnprintf(text->bytes + text->length, room, format, arguments);
+    if (length >= room) {
+        make_room(text, length);
+        vsnprintf(text->bytes + text->length, length + 1, format, again);
+    }
+    va_end(again);
+    text->length += length;
+}
+
+void put(Text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    put_list(text, format, arguments);
+    va_end(arguments);
+}
+
+void put_bytes(Text *text, const void *bytes, size_t length)
+{
+    make_room(text, length);
+    if (length) memcpy(text->bytes + text->length, bytes, length);
+    text->length += length;
+    text->bytes[text->length] = '\0';
+}
+
+void put_integers(Text *text, const int64_t *values, int count)
+{
+    for (int i = 0; i < count; i++) put(text, "%s%" PRId64, i ? ", " : "", values[i]);
+}
+
+const char *text_string(const Text *text)
+{
+    return text->bytes ? text->bytes : "";
+}
+
+char *formatted(Job *job, const char *format, ...)
+{
+    Text text = {job};
+    va_list arguments;
+    va_start(arguments, format);
+    put_list(&text, format, arguments);
+    va_end(arguments);
+    return text.bytes;
+}

@@ -1,0 +1,22 @@
+/* Strings in the arena. */
+#ifndef KILN_IR_TEXT_H
+#define KILN_IR_TEXT_H
+
+#include "ir/job.h"
+
+/* Start one with `Text text = {job}`. */
+typedef struct {
+    Job *job;
+    char *bytes;
+    size_t length, capacity;
+} Text;
+
+void put(Text *text, const char *format, ...) PRINTF_LIKE(2);
+void put_bytes(Text *text, const void *bytes, size_t length);
+/* "2, 3, 4" */
+void put_integers(Text *text, const int64_t *values, int count);
+const char *text_string(const Text *text);
+
+char *formatted(Job *job, const char *format, ...) PRINTF_LIKE(2);
+
+#endif
