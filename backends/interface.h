@@ -1,0 +1,47 @@
+/* What a kernel's caller sees, whichever back end made the code.
+ *
+ * NAME(arguments) is NAME_with(NULL, arguments), which does this:
+ *   1. Unless the module is unchecked, it returns KILN_OVERLAP if any of `overlap_tests` hits.
+ *   2. threads = context && context->parallel_for && context->threads > 1 ? context->threads : 1.
+ *   3. If the variant needs scratch and the context has none, it takes NAME_scratch_bytes(threads) from
+ *      malloc, and frees them on every way out.
+ *   4. A parallel loop with one task runs it directly, without parallel_for.
+ * A bool passed by value is a C `bool`. */
+#ifndef KILN_BACKENDS_INTERFACE_H
+#define KILN_BACKENDS_INTERFACE_H
+
+#include "ir/module.h"
+
+/* Fails if a kernel's symbol cannot be a C function, or collides with a name made for another. */
+void check_symbols(Job *job, const Module *module);
+
+/* The header, for C99 and C++. Both writers call check_symbols. */
+void write_header(Text *out, const Module *module);
+/* An iso_c_binding module, named after `stem`, for the same functions. */
+void write_fortran_module(Text *out, const Module *module, const char *stem);
+
+/* "layer_pack_w" */
+const char *packer_symbol(Job *job, const Kernel *kernel, const Packer *packer);
+
+/* Arguments a and b, by position, overlap if (uint64_t)(a - b + a_bytes - 1) < a_bytes + b_bytes - 1.
+ * Both sizes are 1 where only equal first cells count. */
+typedef struct {
+    int a, b;
+    int64_t a_bytes, b_bytes;
+} OverlapTest;
+
+typedef LIST(OverlapTest) OverlapTests;
+
+OverlapTests overlap_tests(Job *job, const Kernel *kernel);
+
+/* For back ends that write C. */
+
+const char *c_type(Type type);
+/* Each argument's name in C: the plan's, unless that is reserved or not ASCII. */
+const char **c_argument_names(Job *job, const Signature *signature);
+/* "const float *x, float alpha, float *out", or "" */
+const char *c_parameters(Job *job, const Kernel *kernel);
+/* The text, made safe to stand in a comment. */
+const char *c_comment_text(Job *job, const char *text);
+
+#endif
