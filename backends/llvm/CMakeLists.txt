@@ -1,0 +1,3 @@
+add_library(kiln_llvm STATIC absent.c)
+target_link_libraries(kiln_llvm PUBLIC kiln_core)
+set_target_properties(kiln_llvm PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
