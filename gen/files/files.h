@@ -1,0 +1,31 @@
+/* Reading the files that users give kiln, and the formats of arrays. Each failure names the file, and is
+ * reported at `place`, which may be NOWHERE. */
+#ifndef KILN_GEN_FILES_FILES_H
+#define KILN_GEN_FILES_FILES_H
+
+#include "ir/signature.h"
+#include "ir/text.h"
+
+/* The file's bytes with a NUL after them. It stops soon after `limit`, so an endless file is only too long.
+ */
+Text read_file(Job *job, Place place, const char *path, size_t limit);
+/* "." for a bare name. */
+const char *folder_of(Job *job, const char *path);
+const char *file_name_of(const char *path);
+
+/* Row-major cells in this machine's byte order, in the arena. Both readers give f16 and bf16 as f32. */
+typedef struct {
+    Type type;
+    Shape shape;
+    const void *cells;
+} StoredArray;
+
+StoredArray read_npy(Job *job, Place place, const char *path);
+Text format_npy(Job *job, StoredArray array);
+
+/* Opening reads only the table of contents, and holds no descriptor. Each `read_tensor` reads again. */
+typedef struct Safetensors Safetensors;
+const Safetensors *open_safetensors(Job *job, Place place, const char *path);
+StoredArray read_tensor(Job *job, Place place, const Safetensors *file, const char *name);
+
+#endif
