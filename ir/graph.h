@@ -3,7 +3,8 @@
 #ifndef KILN_IR_GRAPH_H
 #define KILN_IR_GRAPH_H
 
-#include "ir/signature.h"
+#include "ir/map.h"
+#include "ir/position.h"
 #include "ir/text.h"
 
 typedef struct Node Node;
@@ -83,6 +84,7 @@ typedef struct {
     Nodes nodes;   /* by id */
     Nodes outputs; /* for each argument: its value on return, or NULL for an input */
     Place place;   /* given to new nodes */
+    Map *shared;   /* if given, a constructor returns an equal node rather than make another */
 } Graph;
 
 /* Constructors. They copy shapes and strides, keep `data`, work out `scope`, and treat ill-formed
@@ -95,6 +97,7 @@ Node *graph_view(Graph *graph, Node *x, Shape shape, Window window);
 Node *graph_pointwise(Graph *graph, Op op, Type type, Node *a, Node *b, Node *c);
 /* Folds the last `axes` axes (maybe none) in the textbook order, unfused. `b` is for FOLD_DOT. */
 Node *graph_fold(Graph *graph, FoldKind kind, int axes, Node *a, Node *b);
+Node *graph_ordered_fold(Graph *graph, Fold fold, int axes, Node *a, Node *b);
 Node *graph_update(Graph *graph, Node *base, Window window, Node *value, bool added);
 Node *graph_check(Graph *graph, Node *index, int64_t extent);
 
@@ -109,6 +112,13 @@ Node *graph_slice(Graph *graph, Node *x, int axis, int64_t start, int64_t count,
 GraphLoop *graph_open_loop(Graph *graph, GraphLoop *outer, int64_t count, Node *limit);
 Node *graph_carry(Graph *graph, GraphLoop *loop, Node *initial);
 void graph_close_loop(Graph *graph, GraphLoop *loop);
+
+/* A lookup's index is below this. */
+int64_t lookup_extent(Lookup lookup);
+/* The nodes that this one is computed from; for a loop's nodes, the state's and the loop's own. */
+void node_operands(Job *job, const Node *node, Nodes *operands);
+/* The nodes that the roots need, themselves included, by id. */
+Nodes nodes_needed(Job *job, Nodes roots);
 
 void graph_print(Text *out, const Graph *graph);
 
