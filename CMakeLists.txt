@@ -1,18 +1,20 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(kiln VERSION 0.1.0 LANGUAGES C)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 option(KILN_WERROR "Treat compiler warnings as errors" OFF)
+option(KILN_TESTS "Build the C tests, if Criterion is installed" ${PROJECT_IS_TOP_LEVEL})
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_library(kiln_settings INTERFACE)
 target_compile_features(kiln_settings INTERFACE c_std_11)
 target_include_directories(kiln_settings INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
 target_compile_definitions(kiln_settings INTERFACE _GNU_SOURCE KILN_VERSION="${PROJECT_VERSION}")
 # The interpreter's bits must not depend on how kiln itself was compiled.
-target_compile_options(kiln_settings INTERFACE -ffp-contract=off -Wall -Wextra -Wshadow -Werror=switch
-  -Wstrict-prototypes -Wno-missing-field-initializers $<$<BOOL:${KILN_WERROR}>:-Werror>)
+target_compile_options(kiln_settings INTERFACE -fno-fast-math -ffp-contract=off -Wall -Wextra -Wshadow
+  -Werror=switch -Wstrict-prototypes -Wno-missing-field-initializers $<$<BOOL:${KILN_WERROR}>:-Werror>)
 
 # kiln_embed(NAME FILE) lets C say `static const char text[] = {` `#include "embedded/NAME.inc"` `};`
 function(kiln_embed name file)
@@ -33,8 +35,14 @@ add_library(kiln_core STATIC ${core_sources})
 target_link_libraries(kiln_core PUBLIC kiln_settings m)
 set_target_properties(kiln_core PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
-foreach(folder backends/llvm backends/tcc gen/api gen/cli tests)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+foreach(folder backends/llvm backends/tcc gen/api gen/cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt AND (folder MATCHES "^b|api" OR
+     (EXISTS ${PROJECT_SOURCE_DIR}/gen/pipeline.c AND TARGET kiln_tcc)))
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+if(KILN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -13,7 +13,7 @@ Text read_file(Job *job, Place place, const char *path, size_t limit);
 const char *folder_of(Job *job, const char *path);
 const char *file_name_of(const char *path);
 
-/* Row-major cells in this machine's byte order, in the arena. Both readers give f16 and bf16 as f32. */
+/* Row-major cells in this machine's byte order, in the arena. */
 typedef struct {
     Type type;
     Shape shape;
@@ -23,7 +23,8 @@ typedef struct {
 StoredArray read_npy(Job *job, Place place, const char *path);
 Text format_npy(Job *job, StoredArray array);
 
-/* Opening reads only the table of contents, and holds no descriptor. Each `read_tensor` reads again. */
+/* Opening reads only the table of contents, and holds no descriptor. Each `read_tensor` reads again,
+ * and gives f16 and bf16 as f32. */
 typedef struct Safetensors Safetensors;
 const Safetensors *open_safetensors(Job *job, Place place, const char *path);
 StoredArray read_tensor(Job *job, Place place, const Safetensors *file, const char *name);

@@ -46,7 +46,7 @@ static void scan_dtype(Scanner *scanner, Header *header)
     const char *dtype = scan_string(scanner), *code = dtype + strspn(dtype, "<>|=");
     header->big_endian = *dtype == '>';
     header->encoding = encoding_named(code);
-    if (!header->encoding)
+    if (!header->encoding || header->encoding->widen)
         fail(scanner->job, scanner->place,
              "%s: the dtype is %s, and kiln has float32, float64, int32, int64, uint8 and bool",
              scanner->subject, dtype_in_words(scanner->job, code));

@@ -1,0 +1,158 @@
+/* kiln bench. A kernel's limit is the longer of two times, both measured here and now: that of its
+ * products' multiply-adds at the peak rate, and that of streaming its arguments and constants once. */
+#include "gen/cli/frame.h"
+#include "gen/cli/machine.h"
+#include "gen/cli/samples.h"
+
+#include <stdio.h>
+#include <string.h>
+
+typedef struct {
+    double flops;
+    double f32_multiply_adds; /* one in f64 counts twice */
+    size_t read, written;
+} Work;
+
+typedef struct {
+    const Request *request;
+    const Engine *engine;
+    int threads, name_width, rows;
+    double peak;
+    int status; /* of the latest kernel's first call */
+    bool last_try;
+} Bench;
+
+/* A loop counted by anything but a plain argument is taken to run once. */
+static double passes(const GraphLoop *loop, const void *const *inputs)
+{
+    if (!loop) return 1;
+    const Node *limit = loop->limit;
+    while (limit && limit->kind == NODE_POINTWISE && limit->op == OP_CONVERT) limit = limit->args[0];
+    int64_t count = limit ? 1 : loop->count;
+    if (limit && limit->kind == NODE_PARAMETER) {
+        Bits bits = 0;
+        memcpy(&bits, inputs[limit->argument], (size_t)type_size(limit->type));
+        count = MAX(0, bits_to_integer(limit->type, bits));
+    }
+    return (double)count * passes(loop->scope, inputs);
+}
+
+static Work count_work(const Graph *graph, const void *const *inputs)
+{
+    Work work = {0};
+    EACH(argument, graph->signature.arguments) {
+        if (argument->role != ROLE_RESULT) work.read += dense_bytes(argument);
+        if (argument->role != ROLE_INPUT) work.written += dense_bytes(argument);
+    }
+    EACH(entry, graph->nodes) {
+        const Node *node = *entry, *operand = node->args[0];
+        if (node->kind == NODE_CONSTANT)
+            work.read += (size_t)(shape_cells(node->shape) * type_size(node->type));
+        if ((node->kind != NODE_FOLD && node->kind != NODE_POINTWISE) || !type_is_float(operand->type))
+            continue;
+        double count = (double)shape_cells(operand->shape) * passes(node->scope, inputs);
+        bool fused = node->kind == NODE_FOLD ? node->fold.kind == FOLD_DOT : node->op == OP_FMA;
+        work.flops += fused ? 2 * count : count;
+        if (fused) work.f32_multiply_adds += operand->type == TYPE_F64 ? 2 * count : count;
+    }
+    return work;
+}
+
+static const char *readable_time(Job *job, double seconds)
+{
+    static const char *const units[] = {"s", "ms", "us", "ns"};
+    int unit = 0;
+    for (; seconds < 1 && unit < COUNT_OF(units) - 1; unit++) seconds *= 1000;
+    return formatted(job, "%.*f %s", seconds < 10 ? 2 : seconds < 100 ? 1 : 0, seconds, units[unit]);
+}
+
+static void print_heading(Job *job, const Bench *bench)
+{
+    const char *engine = engine_name(job, bench->engine);
+    if (bench->request->json) {
+        printf("{\"engine\": \"%s\", \"threads\": %d, \"peak_f32_gflops\": %.6g, \"kernels\": [", engine,
+               bench->threads, 2e-9 * bench->peak);
+        return;
+    }
+    printf("%s, %d thread%s; measured peak %.1f GFLOP/s in f32\n%-*s %10s %9s %9s %9s\n", engine,
+           bench->threads, bench->threads == 1 ? "" : "s", 2e-9 * bench->peak, bench->name_width, "kernel",
+           "time", "GFLOP/s", "GB/s", "of limit");
+}
+
+typedef struct {
+    Job *job;
+    const Frame *frame;
+} Timed;
+
+static void call_timed(void *data)
+{
+    const Timed *timed = data;
+    frame_call(timed->job, timed->frame);
+}
+
+static void measure_kernel(Job *job, Frame *frame)
+{
+    Bench *bench = frame->data;
+    bench->status = frame_call(job, frame);
+    if (bench->status != KILN_OK && bench->last_try) frame_call_or_fail(job, frame);
+    if (bench->status != KILN_OK) return;
+    double seconds = seconds_per_call(call_timed, &(Timed){job, frame});
+
+    Work work = count_work(frame->kernel->graph, frame->inputs);
+    double arithmetic = work.f32_multiply_adds / bench->peak;
+    double memory = seconds_to_stream(job, &frame->context, work.read, work.written);
+    double gflops = 1e-9 * work.flops / seconds, gbs = 1e-9 * (double)(work.read + work.written) / seconds;
+    double fraction = MAX(arithmetic, memory) / seconds;
+    const char *name = frame->kernel->symbol, *bound = arithmetic > memory ? "arithmetic" : "memory";
+    if (bench->request->json)
+        printf("%s\n  {\"kernel\": \"%s\", \"seconds\": %.6g, \"gflops\": %.6g, \"gb_per_s\": %.6g, "
+               "\"of_limit\": %.4g, \"limit\": \"%s\"}",
+               bench->rows++ ? "," : "", name, seconds, gflops, gbs, fraction, bound);
+    else
+        printf("%-*s %10s %9.1f %9.1f %8.0f%% %s\n", bench->name_width, name, readable_time(job, seconds),
+               gflops, gbs, 100 * fraction, bound);
+    fflush(stdout);
+}
+
+static void bench_kernels(Job *job, void *data)
+{
+    Bench *bench = data;
+    print_heading(job, bench);
+    EACH(kernel, bench->engine->module.kernels) {
+        Sampling sampling = {0};
+        do {
+            Mark mark = job_mark(job);
+            const void *const *inputs = sample_inputs(job, kernel->graph, sampling);
+            bench->last_try = sampling.halvings++ == MAX_HALVINGS;
+            with_frame(job, (Frame){bench->engine, kernel, inputs, bench->threads, PLACE_APART,
+                                    measure_kernel, bench});
+            job_release(job, mark);
+        } while (bench->status != KILN_OK);
+    }
+    if (bench->request->json) puts("\n]}");
+}
+
+typedef struct {
+    kiln_context context;
+    double rate;
+} Peak;
+
+static void measure_peak(Job *job, void *data)
+{
+    (void)job;
+    Peak *peak = data;
+    peak->rate = peak_multiply_adds_per_second(&peak->context);
+}
+
+bool command_bench(Job *job, Request *request)
+{
+    Engine engine = requested_engine(job, request);
+    Bench bench = {request, &engine, request->threads.count ? request->threads.at[0] : 1,
+                   (int)strlen("kernel")};
+    EACH(kernel, engine.module.kernels) bench.name_width = MAX(bench.name_width, (int)strlen(kernel->symbol));
+    Peak peak = {0};
+    with_threads(job, &peak.context, bench.threads, measure_peak, &peak);
+    bench.peak = peak.rate;
+    with_engines(job, (Engines){&engine, 1}, bench_kernels, &bench);
+    return true;
+}
