@@ -22,6 +22,12 @@ void write_fortran_module(Text *out, const Module *module, const char *stem);
 
 /* "layer_pack_w" */
 const char *packer_symbol(Job *job, const Kernel *kernel, const Packer *packer);
+/* "layer_w_packed_bytes" */
+const char *packed_bytes_symbol(Job *job, const Kernel *kernel, const Packer *packer);
+/* "f32[8, 64], row-major: input" */
+const char *argument_description(Job *job, const Argument *argument);
+/* The line that opens each generated file. */
+const char *generated_notice(Job *job, const Module *module);
 
 /* Arguments a and b, by position, overlap if (uint64_t)(a - b + a_bytes - 1) < a_bytes + b_bytes - 1.
  * Both sizes are 1 where only equal first cells count. */
@@ -36,11 +42,18 @@ OverlapTests overlap_tests(Job *job, const Kernel *kernel);
 
 /* For back ends that write C. */
 
+/* The text of runtime/kiln_runtime.h. */
+extern const char runtime_header[];
+
 const char *c_type(Type type);
+/* "const float *" or "float ": a name may follow. */
+const char *c_argument_type(Job *job, const Argument *argument);
 /* Each argument's name in C: the plan's, unless that is reserved or not ASCII. */
 const char **c_argument_names(Job *job, const Signature *signature);
 /* "const float *x, float alpha, float *out", or "" */
 const char *c_parameters(Job *job, const Kernel *kernel);
+/* Of NAME, or of NAME_with. */
+const char *c_prototype(Job *job, const Kernel *kernel, bool with_context);
 /* The text, made safe to stand in a comment. */
 const char *c_comment_text(Job *job, const char *text);
 

@@ -13,7 +13,7 @@ static void make_room(Text *text, size_t more)
     text->bytes = text->length ? memcpy(grown, text->bytes, text->length) : grown;
 }
 
-static void put_list(Text *text, const char *format, va_list arguments)
+void put_list(Text *text, const char *format, va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);

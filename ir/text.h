@@ -4,6 +4,8 @@
 
 #include "ir/job.h"
 
+#include <stdarg.h>
+
 /* Start one with `Text text = {job}`. */
 typedef struct {
     Job *job;
@@ -12,6 +14,7 @@ typedef struct {
 } Text;
 
 void put(Text *text, const char *format, ...) PRINTF_LIKE(2);
+void put_list(Text *text, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
 void put_bytes(Text *text, const void *bytes, size_t length);
 /* "2, 3, 4" */
 void put_integers(Text *text, const int64_t *values, int count);

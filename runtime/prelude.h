@@ -1,0 +1,27 @@
+/* The results are defined to the bit, so the compiler may not change the arithmetic. */
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || \
+    defined(__NO_SIGNED_ZEROS__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "kiln's kernels need IEEE arithmetic: compile this file without -ffast-math and its parts"
+#endif
+#if defined(__FLT_EVAL_METHOD__) && __FLT_EVAL_METHOD__ == 2
+#error "kiln's kernels need each operation rounded to its own type, which the x87 does not do"
+#endif
+
+#ifdef __GNUC__
+#define KILN_ALIGNED __attribute__((aligned(64)))
+#define KILN_MAY_ALIAS __attribute__((may_alias))
+#define KILN_NOINLINE __attribute__((noinline))
+/* A plan may compare a value with itself, or a byte with -1. */
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#pragma GCC diagnostic ignored "-Wtype-limits"
+#else
+#define KILN_ALIGNED
+#define KILN_MAY_ALIAS
+#define KILN_NOINLINE
+#endif
+
+#if defined(__GNUC__) && !defined(__clang__)
+/* kiln has proved what these can only guess at. */
+#pragma GCC diagnostic ignored "-Warray-bounds"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif

@@ -1,0 +1,14 @@
+/* The loops are already vectorised, unrolled and ordered: the compiler is to leave them so. */
+#if defined(__clang__)
+#define KILN_HAS_BUILTIN(name) __has_builtin(name)
+#define KILN_AS_WRITTEN __attribute__((no_builtin("memcpy", "memmove", "memset"), min_vector_width(512)))
+#define KILN_FOR _Pragma("clang loop unroll(disable) vectorize(disable) interleave(disable)") for
+#elif defined(__GNUC__)
+#define KILN_HAS_BUILTIN(name) 0
+#define KILN_AS_WRITTEN
+#define KILN_FOR _Pragma("GCC unroll 1") for
+#pragma GCC optimize("no-tree-vectorize", "no-tree-loop-distribute-patterns", "no-predictive-commoning")
+#pragma GCC optimize("no-tree-ter", "no-tree-sink", "no-schedule-insns")
+#else
+#error "this file needs gcc or clang: for another compiler, generate it with --target generic"
+#endif
