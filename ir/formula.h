@@ -18,6 +18,9 @@ typedef struct {
 /* The last line is the result. */
 typedef LIST(FormulaLine) Formula;
 
+enum { MAX_FORMULA_LINES = 128 };
+
+/* A primitive's formula is itself. `operand` is the type of the last operand. */
 Formula formula_of(Job *job, Op op, Type operand, Type result);
 
 #endif

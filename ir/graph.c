@@ -123,9 +123,9 @@ static Window canonical(Graph *graph, Shape shape, Window window)
     return copy;
 }
 
-static bool is_whole(const Node *x, Shape shape, Window window)
+bool window_is_whole(Window window, Shape shape)
 {
-    if (!same_shape(x->shape, shape) || window.offset || window.lookups.count) return false;
+    if (window.offset || window.lookups.count) return false;
     int64_t dense[MAX_AXES];
     row_major_strides(shape, dense);
     for (int axis = 0; axis < shape.rank; axis++)
@@ -173,7 +173,7 @@ static bool compose(Graph *graph, const Node *view, Shape shape, Window *window)
 Node *graph_view(Graph *graph, Node *x, Shape shape, Window window)
 {
     window = canonical(graph, shape, window);
-    while (!is_whole(x, shape, window)) {
+    while (!same_shape(x->shape, shape) || !window_is_whole(window, shape)) {
         if (x->kind != NODE_VIEW || (shape_cells(shape) && !compose(graph, x, shape, &window)))
             return add(graph,
                        (Node){NODE_VIEW, .type = x->type, .shape = shape, .args = {x}, .window = window});
@@ -194,8 +194,7 @@ Node *graph_pointwise(Graph *graph, Op op, Type type, Node *a, Node *b, Node *c)
                 "operands differ in type");
     }
     bool converts = op == OP_CONVERT || op == OP_BITCAST || op == OP_SATURATE;
-    bool compares = op >= OP_LT && op <= OP_UNORDERED;
-    require(graph, converts || type == (compares ? TYPE_BOOL : typed->type), "a result has the wrong type");
+    require(graph, converts || type == (op_compares(op) ? TYPE_BOOL : typed->type), "a result has the wrong type");
     return add(graph, (Node){NODE_POINTWISE, .type = type, .shape = a->shape, .args = {a, b, c}, .op = op});
 }
 
@@ -299,6 +298,10 @@ Node *graph_carry(Graph *graph, GraphLoop *loop, Node *initial)
 
 void graph_close_loop(Graph *graph, GraphLoop *loop)
 {
+    if (!loop->states.count) { /* a loop runs where its first FINAL stands, and may have checks to make */
+        Node *idle = graph_carry(graph, loop, graph_filled(graph, TYPE_I64, (Shape){0}, 0));
+        loop->states.at[0].next = idle;
+    }
     EACH(state, loop->states) {
         const Node *next = state->next;
         require(graph,
@@ -320,6 +323,7 @@ void node_operands(Job *job, const Node *node, Nodes *operands)
     const LoopState *state = &loop->states.at[node->slot];
     PUSH(job, *operands, loop->counter);
     PUSH(job, *operands, state->initial);
+    if (state->final) PUSH(job, *operands, state->final);
     if (state->next) PUSH(job, *operands, state->next);
 }
 
@@ -344,4 +348,17 @@ Nodes nodes_needed(Job *job, Nodes roots)
     }
     if (needed.count) qsort((void *)needed.at, (size_t)needed.count, sizeof(Node *), by_id);
     return needed;
+}
+
+Nodes graph_live_nodes(const Graph *graph)
+{
+    Nodes roots = {0};
+    EACH(output, graph->outputs) PUSH(graph->job, roots, *output);
+    EACH(node, graph->nodes) {
+        if ((*node)->kind != NODE_CHECK) continue;
+        PUSH(graph->job, roots, *node);
+        for (const GraphLoop *loop = (*node)->scope; loop; loop = loop->scope)
+            PUSH(graph->job, roots, loop->states.at[0].final);
+    }
+    return nodes_needed(graph->job, roots);
 }

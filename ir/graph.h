@@ -113,12 +113,16 @@ GraphLoop *graph_open_loop(Graph *graph, GraphLoop *outer, int64_t count, Node *
 Node *graph_carry(Graph *graph, GraphLoop *loop, Node *initial);
 void graph_close_loop(Graph *graph, GraphLoop *loop);
 
+/* Whether a window of this shape is all of an array of the same shape, in order. */
+bool window_is_whole(Window window, Shape shape);
 /* A lookup's index is below this. */
 int64_t lookup_extent(Lookup lookup);
 /* The nodes that this one is computed from; for a loop's nodes, the state's and the loop's own. */
 void node_operands(Job *job, const Node *node, Nodes *operands);
 /* The nodes that the roots need, themselves included, by id. */
 Nodes nodes_needed(Job *job, Nodes roots);
+/* Those that the outputs need. A CHECK counts even if its value is unused, and so does its loop. */
+Nodes graph_live_nodes(const Graph *graph);
 
 void graph_print(Text *out, const Graph *graph);
 

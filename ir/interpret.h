@@ -10,5 +10,7 @@ bool interpret(Job *job, const Graph *graph, void *const *arguments);
 
 /* The row-major cells of a node that depends on no parameter or loop, in the arena. */
 const void *interpret_constant(Job *job, const Graph *graph, const Node *node);
+/* The same for several, which share their work. */
+const void **interpret_constants(Job *job, const Graph *graph, Nodes nodes);
 
 #endif

@@ -78,6 +78,11 @@ static inline bool op_is_compound(Op op)
     return op >= OP_MAXIMUM;
 }
 
+static inline bool op_compares(Op op)
+{
+    return op >= OP_LT && op <= OP_UNORDERED;
+}
+
 typedef enum {
     FOLD_SUM,     /* from +0.0 */
     FOLD_PRODUCT, /* from 1 */

@@ -4,8 +4,13 @@
 
 #include "ir/graph.h"
 
+enum { LONGEST_CHAIN = 4096 }; /* of additions, unless a kernel is sequential */
+
 /* Folds constants, shares equal nodes, drops dead ones and moves views out of the way. Keeps the bits. */
 Graph *simplify(const Graph *graph);
+
+/* The first of those alone, for a graph without dead nodes. Returns `graph` if there is nothing to do. */
+const Graph *fold_constants(const Graph *graph);
 
 /* Turns a product with a constant that is mostly zeros into multiply-adds of the other entries. */
 Graph *skip_zeros(const Graph *graph);

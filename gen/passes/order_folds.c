@@ -1,0 +1,148 @@
+/* Chooses the order of every fold, once and for all targets, since it decides the bits. `choose_order`
+ * is the policy; the rest carries it out. A long fold is cut along its first folded axis, either
+ *
+ *   - in blocks, which become a leading kept axis, so that a second fold adds up their partials, or
+ *   - in a few chunks, each a fold of its own, added one after another with no array of partials. */
+#include "gen/passes/passes.h"
+#include "gen/passes/rewrite.h"
+#include "gen/passes/terms.h"
+
+enum {
+    VECTOR_BYTES = 64,    /* the widest target's */
+    TOTALS_BYTES = 512,   /* this many independent totals keep any processor's adders busy */
+    TERMS_PER_LANE = 4,   /* fewer do not pay for joining the lanes */
+    SHORT_CHAIN = 48,     /* its latency hides behind neighbouring work */
+    MATRIX_SIDE = 8,      /* a product with two such sides is vectorised across its results */
+    THIN_CELLS = 32 * 32, /* a product with fewer results gives threads too little to share */
+    BLOCK_CHAIN = 1024,
+    CHUNK_BYTES = 8 << 10, /* of one row: a panel of such rows stays in the cache */
+    MOST_CHUNKS = 8,
+    FREE_BLOCK = 1 << 17, /* the terms of a block when order does not matter */
+};
+
+typedef struct {
+    int lanes;
+    int64_t piece; /* the most terms in a block or chunk, or 0 to leave the fold whole */
+    bool chunks;
+} Order;
+
+static int64_t cells_between(const Node *node, int first, int end)
+{
+    return shape_cells((Shape){end - first, node->shape.extents + first});
+}
+
+static Order choose_order(const Graph *graph, FoldKind kind, Terms t)
+{
+    int rank = t.a->shape.rank, size = type_size(t.a->type);
+    int64_t cells = cells_between(t.a, 0, t.kept), terms = cells_between(t.a, t.kept, rank);
+    int64_t row = t.a->shape.extents[rank - 1];
+    if (fold_order_is_free(kind, t.a->type))
+        return (Order){1, cells < MATRIX_SIDE && terms >= 4 * FREE_BLOCK ? FREE_BLOCK : 0};
+
+    TermLayout layout = term_layout(graph, t);
+    bool matrix = MIN(layout.own_cells[0], layout.own_cells[1]) >= MATRIX_SIDE;
+    if (matrix && cells > THIN_CELLS) {
+        int64_t chunk = CHUNK_BYTES / size;
+        return (Order){1, terms > chunk ? chunk : 0, terms <= MOST_CHUNKS * chunk};
+    }
+    int lanes = !matrix && layout.contiguous && row * size >= VECTOR_BYTES ? VECTOR_BYTES / size : 1;
+    while (!matrix && terms > SHORT_CHAIN && 2 * cells * lanes * size <= TOTALS_BYTES && 2 * lanes <= row &&
+           2 * lanes * TERMS_PER_LANE <= terms)
+        lanes *= 2;
+    int64_t chain = terms / row * ceil_div(row, lanes);
+    return (Order){lanes, chain > LONGEST_CHAIN ? (int64_t)BLOCK_CHAIN * lanes : 0};
+}
+
+static Node *ordered(Graph *graph, FoldKind kind, Terms t);
+
+static Node *fold_of(Graph *graph, FoldKind kind, int lanes, Terms t)
+{
+    Fold fold = {kind, lanes, kind == FOLD_DOT && type_is_float(t.a->type)};
+    return graph_ordered_fold(graph, fold, t.a->shape.rank - t.kept, t.a, t.b);
+}
+
+/* `count` steps of the first folded axis. */
+static Terms part_of(Graph *graph, Terms t, int64_t start, int64_t count)
+{
+    return (Terms){graph_slice(graph, t.a, t.kept, start, count, 1),
+                   t.b ? graph_slice(graph, t.b, t.kept, start, count, 1) : NULL, t.kept};
+}
+
+static Node *joined(Graph *graph, FoldKind kind, Node *a, Node *b)
+{
+    Op op = kind == FOLD_MAX       ? OP_MAXIMUM
+            : kind == FOLD_MIN     ? OP_MINIMUM
+            : kind == FOLD_PRODUCT ? OP_MUL
+                                   : OP_ADD;
+    return graph_pointwise(graph, op, a->type, a, b, NULL);
+}
+
+static Node *in_chunks(Graph *graph, FoldKind kind, Terms t, int64_t most_steps)
+{
+    int64_t extent = t.a->shape.extents[t.kept];
+    int64_t steps = ceil_div(extent, ceil_div(extent, most_steps));
+    Node *total = ordered(graph, kind, part_of(graph, t, 0, steps));
+    for (int64_t start = steps; start < extent; start += steps)
+        total = joined(graph, kind, total,
+                       ordered(graph, kind, part_of(graph, t, start, MIN(steps, extent - start))));
+    return total;
+}
+
+/* [kept..., blocks * steps, ...] as [blocks, kept..., steps, ...] */
+static Node *blocks_of(Graph *graph, Node *x, int kept, int64_t steps)
+{
+    if (!x) return NULL;
+    int64_t extents[MAX_AXES + 1], strides[MAX_AXES + 1];
+    row_major_strides(x->shape, strides + 1);
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        extents[axis + 1] = axis == kept ? steps : x->shape.extents[axis];
+    extents[0] = x->shape.extents[kept] / steps;
+    strides[0] = strides[kept + 1] * steps;
+    return graph_view(graph, x, (Shape){x->shape.rank + 1, extents}, (Window){0, strides});
+}
+
+/* A little under the most, if that leaves no remainder. */
+static int64_t block_steps(int64_t extent, int64_t most, int64_t unit)
+{
+    for (int64_t steps = most; 2 * steps > most; steps -= unit)
+        if (extent % steps == 0) return steps;
+    return most;
+}
+
+static Node *in_blocks(Graph *graph, FoldKind kind, Terms t, int lanes, int64_t most_steps)
+{
+    int64_t extent = t.a->shape.extents[t.kept];
+    int64_t steps = block_steps(extent, most_steps, t.kept + 1 == t.a->shape.rank ? lanes : 1);
+    Terms blocks = {blocks_of(graph, t.a, t.kept, steps), blocks_of(graph, t.b, t.kept, steps), t.kept + 1};
+    /* One step may itself be too long. */
+    Node *partials = steps == 1 ? ordered(graph, kind, blocks) : fold_of(graph, kind, lanes, blocks);
+    int axes[MAX_AXES];
+    for (int axis = 0; axis <= t.kept; axis++) axes[axis] = (axis + 1) % (t.kept + 1);
+    Terms across = {graph_permute(graph, partials, axes), NULL, t.kept};
+    Node *total = ordered(graph, kind == FOLD_DOT ? FOLD_SUM : kind, across);
+    int64_t rest = extent % steps;
+    return rest ? joined(graph, kind, total, ordered(graph, kind, part_of(graph, t, extent - rest, rest)))
+                : total;
+}
+
+static Node *ordered(Graph *graph, FoldKind kind, Terms t)
+{
+    t = terms_in_memory_order(graph, t);
+    Order order = choose_order(graph, kind, t);
+    if (!order.piece) return fold_of(graph, kind, order.lanes, t);
+    int64_t steps = MAX(order.piece / cells_between(t.a, t.kept + 1, t.a->shape.rank), 1);
+    return order.chunks ? in_chunks(graph, kind, t, steps) : in_blocks(graph, kind, t, order.lanes, steps);
+}
+
+static Node *order_node(Graph *graph, const Node *node, void *unused)
+{
+    (void)unused;
+    if (node->kind != NODE_FOLD || graph->sequential || node->fold.kind >= FOLD_ARGMAX) return NULL;
+    if (shape_cells(node->args[0]->shape) == 0) return NULL;
+    return ordered(graph, node->fold.kind, (Terms){node->args[0], node->args[1], node->shape.rank});
+}
+
+Graph *order_folds(const Graph *graph)
+{
+    return rewrite(graph, order_node, NULL);
+}
