@@ -3,6 +3,8 @@
  * such lane is given the pick that makes the whole look like one instruction. */
 #include "backends/c/spell.h"
 
+#include <string.h>
+
 /* Over the lanes that C holds. Those of the second vector start at `lanes`, or at a source's own. */
 typedef struct {
     int at[MOST_HELD_LANES];
@@ -161,7 +163,7 @@ Expr spell_shuffle(Unit *unit, Expr a, Expr b, int lanes, const int *picks, bool
     if (lanes == 1) {
         Expr source = picks[0] >= a.form.lanes ? b : a;
         if (from == 1) return source;
-        return expr(unit, form, *source.text == '(' ? "(%s)[%d]" : "%s[%d]", source.text,
+        return expr(unit, form, strchr(source.text, '(') ? "(%s)[%d]" : "%s[%d]", source.text,
                     MAX(picks[0], 0) % a.form.lanes);
     }
     Picks held = {.lanes = held_lanes(form)};
