@@ -27,7 +27,7 @@ Use *find_use(const Grouping *g, const Node *node, const Site *site)
 static Use *add_use(Grouping *g, Value *value, Group *reader, const Site *site)
 {
     while (reader->scope != value->scope) reader = loop_group(g, reader->scope);
-    Use *use = CLONE(g->job, &((Use){value, site, reader, .expr = NO_EXPR}), 1);
+    Use *use = CLONE(g->job, &((Use){value, site, reader, .number = g->use_count++, NO_EXPR}), 1);
     PUSH(g->job, value->uses, use);
     return use;
 }
@@ -318,7 +318,7 @@ static void place_view(Grouping *g, Value *value)
 static void place_check(Grouping *g, Value *value)
 {
     /* Early checks are made in a program of their own, which goes first. */
-    bool done = is_early_check(value) != g->checks_only;
+    bool done = is_early_check(value) != g->checks_only || shape_cells(value->shape) == 0;
     Value *index = value_of(g, value->node->args[0]);
     index->apart |= index->after_fold;
     EACH(at, value->uses) {
@@ -418,7 +418,8 @@ static void place_arithmetic(Grouping *g, Value *value)
 static void place(Grouping *g, Value *value)
 {
     const Node *node = value->node;
-    if (node->kind != NODE_CHECK && value->uses.count == 0) return;
+    bool counts_unused = node->kind == NODE_CHECK || (node->kind == NODE_FINAL && !g->checks_only);
+    if (!value->uses.count && !counts_unused) return;
     switch (node->kind) {
     case NODE_PARAMETER:
     case NODE_CONSTANT:
@@ -445,6 +446,6 @@ void form_groups(Grouping *g)
     }
     for (int id = graph->nodes.count - 1; id >= 0; id--) {
         Value *value = g->values[id];
-        if (value->node->id == id && shape_cells(value->shape)) place(g, value);
+        if (value->node->id == id) place(g, value);
     }
 }

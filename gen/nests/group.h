@@ -36,7 +36,7 @@ struct Use {
     const Site *site;
     Group *reader;     /* that group, or the loop around it that is in the value's scope */
     const Site *inner; /* if it is computed on the spot, where its operands are needed */
-    int expr;
+    int number, expr;
 };
 
 /* A node's array, or a copy of one that has to be in a given slot. */
@@ -105,6 +105,7 @@ typedef struct {
     Value **values; /* by node */
     Slot *arguments;
     Map uses, loops, groups;
+    int use_count;
     Group *end;
     bool checks_only; /* nothing is wanted but the early checks */
 } Grouping;

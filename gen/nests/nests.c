@@ -61,16 +61,14 @@ static bool may_take(Orderer *o, const Value *value, const Slot *slot)
     const Value *tenant = slot->tenant;
     if (buffer_is_read_only(slot->buffer) || !reaches(o, value->site, value, slot)) return false;
     if (!tenant) return true;
-    if (tenant->pinned) return false;
+    if (tenant->pinned || (tenant->group && !tenant->group->done)) return false;
     EACH(at, tenant->uses) {
         const Use *use = *at;
         if (use->inner || use->reader->done) continue;
         if (use->reader != value->group || use->value != tenant) return false;
-        if (!use->site) { /* a base, which may still have to be copied for another heir */
-            if (tenant != value->base) return false;
-        } else if (!value->site || !site_may_overwrite(value->site, use->site)) {
-            return false;
-        }
+        /* A base is copied before the nest runs, whether it is this value's or another's. */
+        if (tenant != value->base && (value->base || !use->site)) return false;
+        if (use->site && !(value->site && site_may_overwrite(value->site, use->site))) return false;
     }
     return true;
 }
@@ -175,19 +173,14 @@ static int by_turn(const void *a, const void *b)
     if (overwrites_at_end(x) != overwrites_at_end(y)) return overwrites_at_end(x) ? 1 : -1;
     int64_t x_cells = shape_cells(x->value->shape), y_cells = shape_cells(y->value->shape);
     if (x_cells != y_cells) return x_cells < y_cells ? -1 : 1;
-    return x->expr - y->expr;
+    return y->number - x->number; /* the graph's order, as uses were made backwards */
 }
 
 static void ask_operands(Job *job, Visits *stack, const Group *group)
 {
-    /* Ties go to the graph's order, which is the reverse of the list's. */
     Uses reads = group->reads;
-    for (int i = 0; i < reads.count; i++) reads.at[i]->expr = -i;
     if (reads.count) qsort((void *)reads.at, (size_t)reads.count, sizeof(Use *), by_turn);
-    for (int i = reads.count - 1; i >= 0; i--) {
-        reads.at[i]->expr = NO_EXPR;
-        PUSH(job, *stack, (Visit){reads.at[i]->value->group});
-    }
+    for (int i = reads.count - 1; i >= 0; i--) PUSH(job, *stack, (Visit){reads.at[i]->value->group});
 }
 
 static void ask_readers(Job *job, Visits *stack, const Group *writer, Value *tenant)

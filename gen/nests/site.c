@@ -112,10 +112,8 @@ bool site_aligns(Job *job, const Site *site, Shape shape)
     return follow(job, site, shape, apart, &position);
 }
 
-static bool same_strides(const Site *a, const Site *b)
+static bool same_lookups(const Site *a, const Site *b)
 {
-    for (int axis = 0; axis < a->space->axes.count; axis++)
-        if (stride_of(a, axis) != stride_of(b, axis)) return false;
     if (a->lookups.count != b->lookups.count) return false;
     for (int i = 0; i < a->lookups.count; i++) {
         const SiteLookup *x = &a->lookups.at[i], *y = &b->lookups.at[i];
@@ -123,6 +121,13 @@ static bool same_strides(const Site *a, const Site *b)
             return false;
     }
     return true;
+}
+
+static bool same_cells(const Site *a, const Site *b)
+{
+    for (int axis = 0; axis < a->space->axes.count; axis++)
+        if (stride_of(a, axis) != stride_of(b, axis)) return false;
+    return a->offset == b->offset && same_lookups(a, b);
 }
 
 const Site *site_through(Job *job, const Site *site, Shape shape, Window window)
@@ -138,7 +143,7 @@ const Site *site_through(Job *job, const Site *site, Shape shape, Window window)
     }
     EACH(lookup, window.lookups) PUSH(job, inner.lookups, (SiteLookup){*lookup, site});
     /* Users that reach a value at one site share it. */
-    return inner.offset == site->offset && same_strides(site, &inner) ? site : CLONE(job, &inner, 1);
+    return same_cells(site, &inner) ? site : CLONE(job, &inner, 1);
 }
 
 static int order_parts(const Space *space, int parent, int *order, int count)
@@ -231,8 +236,12 @@ bool site_may_overwrite(const Site *write, const Site *read)
     bool repeats = false;
     EACH(shift, write->lookups)
         repeats |= moving_axes(shift->lookup.index->shape, shift->lookup.index->window.strides) != 0;
-    if (!repeats && write->offset == read->offset && same_strides(write, read)) return true;
+    Site a = *write, b = *read;
+    if (!repeats && same_lookups(write, read)) {
+        if (same_cells(write, read)) return true;
+        a.lookups.count = b.lookups.count = 0; /* they move both alike */
+    }
     for (int axis = 0; axis < write->space->axes.count; axis++)
-        if (apart_in_rows(write, read, llabs(stride_of(write, axis)))) return true;
-    return apart_in_rows(write, read, 0);
+        if (apart_in_rows(&a, &b, llabs(stride_of(write, axis)))) return true;
+    return apart_in_rows(&a, &b, 0);
 }
