@@ -2,16 +2,8 @@
  * a condition become an #if chain, which the first row without one ends. clang finds the right
  * instruction from portable C; gcc mostly has to be told.
  *
- * In a body, for f32x8 and f64x8:
- *   $V  the type itself           $t  f32, f64            $p  ps, pd
- *   $F  floats of the cell's size $f  f, nothing          $e  d, q (b for bytes)
- *   $S  singles, as many bytes    $s  ss, sd              $w  256, 512 (nothing for 128)
- *   $I  signed cells              $c  the cell's C type   $W  the same, and 128 too
- *   $U  unsigned cells            $n  the lanes           $r  the rounding argument of 512-bit builtins
- *   $h  half as many lanes        $H  the same as singles
- *   $q  16 bytes of lanes         $Q  the same as singles
- *   $M  $V in memory              $B  16 chars
- *   @name is another helper of the same form, and <<text>> repeats for each lane, whose number is #. */
+ * In a body, $ and a letter stands for something about the form: see `variable`.
+ * @name is another helper of the same form, and <<text>> repeats for each lane, whose number is #. */
 #include "backends/c/spell.h"
 
 #include "backends/interface.h"
@@ -65,6 +57,9 @@ enum { SCALAR = 1, XMM = 16, YMM = 32, ZMM = 64, VECTOR = XMM | YMM | ZMM };
 #define HAS(name) "KILN_HAS_BUILTIN(__builtin_" name ")"
 #define IA32 "__builtin_ia32_"
 #define IN_MEMORY(type) "struct __attribute__((packed, may_alias)) { " type " cells; }"
+#define SCALAR_INSTRUCTION(name, b) \
+    "__extension__({ $V r__; __asm(\"" name \
+    "$s {%2, %1, %0|%0, %1, %2}\" : \"=v\"(r__) : \"v\"(a), \"v\"(" b ")); r__; })"
 
 typedef struct {
     const char *head;
@@ -94,6 +89,7 @@ static const Row rows[] = {
 
     /* C's own would be a call, to set errno. */
     {"sqrt(a)", X86, FLOAT, SCALAR | VECTOR, "__builtin_elementwise_sqrt(a)", HAS("elementwise_sqrt")},
+    {"sqrt(a)", AVX, FLOAT, SCALAR, SCALAR_INSTRUCTION("vsqrt", "a")},
     {"sqrt(a)", X86, FLOAT, SCALAR, IA32 "sqrt$s(($q){a})[0]"},
     {"sqrt(a)", X86, FLOAT, ZMM, IA32 "sqrt$p512(a, 4)", CLANG},
     {"sqrt(a)", X86, FLOAT, ZMM, IA32 "sqrt$p512_mask(a, a, -1, 4)"},
@@ -106,9 +102,13 @@ static const Row rows[] = {
     {"abs(a)", GNU, FLOAT, SCALAR, "__builtin_fabs$f(a)"},
     {"abs(a)", NEON, FLOAT, VECTOR, "vabsq_$t(a)"},
 
+    {"greater_of(a, b)", AVX, FLOAT, SCALAR, "((a) > (b) ? (a) : (b))", CLANG},
+    {"greater_of(a, b)", AVX, FLOAT, SCALAR, SCALAR_INSTRUCTION("vmax", "b")},
     {"greater_of(a, b)", X86, FLOAT, ZMM, IA32 "max$p512(a, b, 4)", CLANG},
     {"greater_of(a, b)", X86, FLOAT, ZMM, IA32 "max$p512_mask(a, b, a, -1, 4)"},
     {"greater_of(a, b)", X86, FLOAT, VECTOR, IA32 "max$p$w(a, b)"},
+    {"lesser_of(a, b)", AVX, FLOAT, SCALAR, "((a) < (b) ? (a) : (b))", CLANG},
+    {"lesser_of(a, b)", AVX, FLOAT, SCALAR, SCALAR_INSTRUCTION("vmin", "b")},
     {"lesser_of(a, b)", X86, FLOAT, ZMM, IA32 "min$p512(a, b, 4)", CLANG},
     {"lesser_of(a, b)", X86, FLOAT, ZMM, IA32 "min$p512_mask(a, b, a, -1, 4)"},
     {"lesser_of(a, b)", X86, FLOAT, VECTOR, IA32 "min$p$w(a, b)"},
@@ -156,14 +156,17 @@ static const Row rows[] = {
     {"splat(a)", GNU, CELL, VECTOR, "(($V){<<a>>})"},
     {"shuffle(a, b, ...)", GNU, CELL, VECTOR, "__builtin_shufflevector(a, b, __VA_ARGS__)", CLANG},
     {"shuffle(a, b, ...)", GNU, CELL, VECTOR, "__builtin_shuffle(a, b, ($I){__VA_ARGS__})"},
+    {"blend(a, b, bits)", AVX2, WORD, VECTOR, "($V)" IA32 "blend$p$w(($F)(a), ($F)(b), bits)"},
     {"widen(a)", AVX, CELL, YMM | ZMM, "__builtin_shufflevector(a, ($h){0}, <<#>>)", CLANG},
     {"widen(a)", AVX, CELL, YMM, "($V)" IA32 "ps256_ps(($H)(a))"},
     {"widen(a)", AVX, CELL, ZMM, "($V)" IA32 "ps512_256ps(($H)(a))"},
     {"concat(a, b)", AVX, CELL, YMM | ZMM, "__builtin_shufflevector(a, b, <<#>>)", CLANG},
     {"concat(a, b)", AVX, CELL, YMM, "($V)" IA32 "vinsertf128_ps256(($S)@widen(a), ($H)(b), 1)"},
     {"concat(a, b)", AVX, CELL, ZMM, "($V)" IA32 "insertf32x8_mask(($S)@widen(a), ($H)(b), 1, ($S){0}, -1)"},
-    {"half(a, n)", AVX, CELL, YMM, "($h)" IA32 "vextractf128_ps256(($S)(a), n)"},
+    {"half(a, n)", AVX, CELL, YMM, "($h)" IA32 "vextractf128_$p256(($F)(a), n)"},
+    {"half(a, n)", AVX, F64, ZMM, IA32 "extractf64x4_mask(a, n, ($h){0}, -1)"},
     {"half(a, n)", AVX, CELL, ZMM, "($h)" IA32 "extractf32x8_mask(($S)(a), n, ($H){0}, -1)"},
+    {"quarter(a, n)", AVX, F64, ZMM, IA32 "extractf64x2_512_mask(a, n, ($q){0}, -1)"},
     {"quarter(a, n)", AVX, CELL, ZMM, "($q)" IA32 "extractf32x4_mask(($S)(a), n, ($Q){0}, -1)"},
     /* These fill a vector with copies of the 16 or 32 bytes at p. */
     {"repeat16(p)", AVX, WORD, YMM | ZMM, "__builtin_shufflevector(*(const $m *)(p), ($q){0}, <<# % (16 / sizeof($c))>>)", CLANG},
@@ -211,27 +214,36 @@ static const char *variable(Unit *unit, char letter, Form form)
     int size = type_size(form.type), bytes = held_bytes(form);
     switch (letter) {
     case 'V': return form_name(unit, form);
-    case 'F': return vector_of(unit, size == 8 ? TYPE_F64 : TYPE_F32, bytes);
-    case 'I': return vector_of(unit, size == 8 ? TYPE_I64 : size == 4 ? TYPE_I32 : TYPE_U8, bytes);
-    case 'S': return vector_of(unit, TYPE_F32, bytes);
-    case 'h': return vector_of(unit, form.type, bytes / 2);
+    case 'F':
+        return vector_of(unit, size == 8 ? TYPE_F64 : TYPE_F32,
+                         bytes); /* floats, in cells of the same size */
+    case 'I':
+        return vector_of(unit,
+                         size == 8   ? TYPE_I64
+                         : size == 4 ? TYPE_I32
+                                     : TYPE_U8,
+                         bytes);                            /* integers, likewise */
+    case 'S': return vector_of(unit, TYPE_F32, bytes);      /* singles */
+    case 'h': return vector_of(unit, form.type, bytes / 2); /* half as many lanes */
     case 'H': return vector_of(unit, TYPE_F32, bytes / 2);
-    case 'q': return vector_of(unit, form.type, XMM);
+    case 'q': return vector_of(unit, form.type, XMM); /* 16 bytes of lanes */
     case 'Q': return vector_of(unit, TYPE_F32, XMM);
     case 'J': return vector_of(unit, TYPE_I32, XMM);
-    case 'M': return in_memory(unit, form_name(unit, form));
+    case 'M': return in_memory(unit, form_name(unit, form)); /* in memory */
     case 'l': return in_memory(unit, vector_of(unit, form.type, YMM));
     case 'm': return in_memory(unit, vector_of(unit, form.type, XMM));
-    case 'B': return require_text(unit, "typedef char i8x16 __attribute__((vector_size(16)));\n"), "i8x16";
+    case 'B':
+        return require_text(unit, "typedef char i8x16 __attribute__((vector_size(16)));\n"),
+               "i8x16"; /* what builtins take for bytes */
     case 'c': return c_type(form.type);
     case 't': return type_name(form.type);
     case 'f': return size == 4 ? "f" : "";
-    case 'p': return size == 4 ? "ps" : "pd";
+    case 'p': return size == 8 ? "pd" : "ps";
     case 's': return size == 4 ? "ss" : "sd";
     case 'e': return size == 4 ? "d" : "q";
     case 'w': return bytes == XMM ? "" : bytes == YMM ? "256" : "512";
     case 'W': return bytes == XMM ? "128" : bytes == YMM ? "256" : "512";
-    case 'r': return bytes == ZMM ? ", 4" : "";
+    case 'r': return bytes == ZMM ? ", 4" : ""; /* the rounding mode, where there is one */
     default: fail_internal(unit->job, "a helper's body holds $%c", letter);
     }
 }

@@ -93,6 +93,13 @@ static Expr same_width(Unit *unit, Expr a, Expr b, Picks picks)
 {
     if (counts_up(&picks, picks.lanes)) return a;
     settle(&picks, a.form.type);
+    bool blends = has_helper(unit, "blend", a.form) && b.text;
+    unsigned from_b = 0;
+    for (int lane = 0; blends && lane < picks.lanes; lane++) {
+        blends = picks.at[lane] % picks.lanes == lane;
+        from_b |= (unsigned)(picks.at[lane] != lane) << lane;
+    }
+    if (blends) return call_helper(unit, "blend", a.form, "%s, %s, 0x%x", a.text, b.text, from_b);
     Text list = {unit->job};
     for (int lane = 0; lane < picks.lanes; lane++) put(&list, ", %d", picks.at[lane]);
     return call_helper(unit, "shuffle", a.form, "%s, %s%s", a.text, b.text ? b.text : a.text,

@@ -112,6 +112,8 @@
 #define __builtin_ia32_insertf32x8_mask(a, b, n, source, mask) \
     LANEWISE(source, mask, l_ / 8 == (n) ? (b)[l_ % 8] : (a)[l_])
 #define __builtin_ia32_extractf32x8_mask EXTRACT
+#define __builtin_ia32_extractf64x4_mask EXTRACT
+#define __builtin_ia32_extractf64x2_512_mask EXTRACT
 #define __builtin_ia32_extractf32x4_mask EXTRACT
 #define __builtin_ia32_broadcastf32x4_512 REPEAT
 #define __builtin_ia32_broadcastf32x8_512_mask REPEAT
