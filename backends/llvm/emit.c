@@ -105,9 +105,8 @@ static void compile(Job *job, const Api *api, void *data)
     put_bytes(&c->bytes, api->GetBufferStart(c->output), api->GetBufferSize(c->output));
 }
 
-static void clean_up(Job *job, const Api *api, void *data)
+static void clean_up(const Api *api, void *data)
 {
-    (void)job;
     Compilation *c = data;
     drop_ir(c);
     forget_message(c);

@@ -109,7 +109,7 @@ bool llvm_is_available(void)
 }
 
 typedef struct {
-    LlvmStep *work;
+    LlvmWork *work;
     void *data;
 } Visit;
 
@@ -119,7 +119,7 @@ static void visit(Job *job, void *data)
     pending->work(job, &process.api, pending->data);
 }
 
-void with_llvm(Job *job, LlvmStep *work, LlvmStep *clean_up, void *data)
+void with_llvm(Job *job, LlvmWork *work, void (*clean_up)(const Api *api, void *data), void *data)
 {
     if (!enter_llvm())
         fail(job, NOWHERE,
@@ -127,7 +127,7 @@ void with_llvm(Job *job, LlvmStep *work, LlvmStep *clean_up, void *data)
              "KILN_LIBLLVM to the path of a libLLVM from 19 to 22",
              process.problem);
     bool done = attempt(job, visit, &(Visit){work, data});
-    clean_up(job, &process.api, data);
+    clean_up(&process.api, data);
     leave_llvm();
     if (!done) fail_again(job);
 }

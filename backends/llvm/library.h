@@ -31,11 +31,13 @@
     X(GetNamedFunction) X(GetParam) X(GetPoison) X(GetTargetFromTriple) X(GetValueName2) \
     X(GlobalGetValueType) X(IntPtrTypeInContext) X(IntTypeInContext) X(LookupIntrinsicID) X(MDNodeInContext) \
     X(MDStringInContext) X(ModuleCreateWithNameInContext) X(MoveBasicBlockAfter) X(OrcAbsoluteSymbols) \
-    X(OrcCreateLLJIT) X(OrcDisposeLLJIT) X(OrcExecutionSessionSetErrorReporter) X(OrcJITDylibDefine) \
-    X(OrcLLJITAddObjectFile) X(OrcLLJITGetExecutionSession) X(OrcLLJITGetMainJITDylib) X(OrcLLJITLookup) \
-    X(OrcLLJITMangleAndIntern) X(PointerTypeInContext) X(PositionBuilder) X(PositionBuilderAtEnd) \
-    X(PrintModuleToString) X(RunPasses) X(SetAlignment) X(SetGlobalConstant) X(SetInitializer) X(SetLinkage) \
-    X(SetMetadata) X(SetModuleDataLayout) X(SetOrdering) X(SetTailCall) X(SetTarget) X(SetValueName2) \
+    X(OrcCreateLLJIT) X(OrcExecutionSessionGetSymbolStringPool) X(OrcExecutionSessionSetErrorReporter) \
+    X(OrcJITDylibCreateResourceTracker) X(OrcJITDylibDefine) X(OrcLLJITAddObjectFileWithRT) \
+    X(OrcLLJITGetExecutionSession) X(OrcLLJITGetMainJITDylib) X(OrcLLJITLookup) X(OrcLLJITMangleAndIntern) \
+    X(OrcReleaseResourceTracker) X(OrcResourceTrackerRemove) X(OrcSymbolStringPoolClearDeadEntries) \
+    X(PointerTypeInContext) X(PositionBuilder) X(PositionBuilderAtEnd) X(PrintModuleToString) X(RunPasses) \
+    X(SetAlignment) X(SetGlobalConstant) X(SetInitializer) X(SetLinkage) X(SetMetadata) \
+    X(SetModuleDataLayout) X(SetOrdering) X(SetTailCall) X(SetTarget) X(SetValueName2) \
     X(StructTypeInContext) X(TargetMachineEmitToMemoryBuffer) X(TypeOf) X(VectorType) X(VerifyModule) \
     X(VoidTypeInContext)
 // clang-format on
@@ -53,8 +55,8 @@ const Api *enter_llvm(void);
 void leave_llvm(void);
 
 /* Runs `work` inside LLVM, and then `clean_up`, even if the work failed. */
-typedef void LlvmStep(Job *job, const Api *api, void *data);
-void with_llvm(Job *job, LlvmStep *work, LlvmStep *clean_up, void *data);
+typedef void LlvmWork(Job *job, const Api *api, void *data);
+void with_llvm(Job *job, LlvmWork *work, void (*clean_up)(const Api *api, void *data), void *data);
 
 /* Fails with `what` and the error's message, unless `error` is NULL. */
 void check_llvm_error(Job *job, const Api *api, LLVMErrorRef error, const char *what);

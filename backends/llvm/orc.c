@@ -1,32 +1,44 @@
 /* The JIT. It compiles the same object as `kiln gen`, for the one target that would be chosen here, and
- * has an LLJIT of its own link it. Releasing that gives back all the memory. */
+ * has ORC link it into the process. An LLJIT takes 130 KB, so all modules share one: each has names of
+ * its own there, and a tracker that gives its memory back. */
 #include "backends/interface.h"
 #include "backends/llvm/library.h"
 #include "backends/llvm/llvm.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Only used inside LLVM, so a fork never finds the lock held. Compiling takes no lock. */
+static struct {
+    pthread_mutex_t lock;
+    LLVMOrcLLJITRef jit;
+    LLVMErrorRef cause; /* of a failed lookup, which itself only says what symbols it lacks */
+    uint64_t modules;
+} linker = {PTHREAD_MUTEX_INITIALIZER};
+
+static const char cannot_load[] = "LLVM could not load the kernels";
 
 typedef struct {
     const char *name;
     Symbol address;
 } Named;
 
+typedef LIST(Named) Names;
+
 /* One block from malloc, with the names after the list. */
 typedef struct {
     Loaded loaded;
-    LLVMOrcLLJITRef jit;
+    LLVMOrcResourceTrackerRef tracker;
     int count;
     Named exports[];
 } Linked;
 
 typedef struct {
     Text object;
-    LIST(Named) exports;
-    LLVMOrcLLJITRef jit;
-    LLVMErrorRef cause; /* a failed lookup only says which symbols it lacks */
-    const Api *api;
+    Names exports, inner; /* as the caller knows them, and as the object does */
+    LLVMOrcResourceTrackerRef tracker;
     Linked *linked;
 } Linking;
 
@@ -38,38 +50,57 @@ static Symbol find(const Loaded *loaded, const char *symbol)
     return NULL;
 }
 
+static void unlink_module(const Api *api, LLVMOrcResourceTrackerRef tracker)
+{
+    api->ConsumeError(api->OrcResourceTrackerRemove(tracker));
+    api->OrcReleaseResourceTracker(tracker);
+    LLVMOrcExecutionSessionRef session = api->OrcLLJITGetExecutionSession(linker.jit);
+    api->OrcSymbolStringPoolClearDeadEntries(api->OrcExecutionSessionGetSymbolStringPool(session));
+}
+
 static void release(Loaded *loaded)
 {
     const Api *api = enter_llvm();
-    api->ConsumeError(api->OrcDisposeLLJIT(((Linked *)loaded)->jit));
+    pthread_mutex_lock(&linker.lock);
+    unlink_module(api, ((Linked *)loaded)->tracker);
+    pthread_mutex_unlock(&linker.lock);
     leave_llvm();
     free(loaded);
 }
 
-static void keep_cause(void *data, LLVMErrorRef error)
+static void keep_cause(void *api, LLVMErrorRef error)
 {
-    Linking *linking = data;
-    if (linking->cause) linking->api->ConsumeError(linking->cause);
-    linking->cause = error;
+    ((const Api *)api)->ConsumeError(linker.cause);
+    linker.cause = error;
 }
 
-static void drop_error(void *api, LLVMErrorRef error)
+static void start_linker(Job *job, const Api *api)
 {
-    ((const Api *)api)->ConsumeError(error);
-}
-
-/* By address, since the program that loaded libkiln may not have libm among its global symbols. */
-static LLVMErrorRef define_imports(const Api *api, LLVMOrcLLJITRef jit)
-{
+    check_llvm_error(job, api, api->OrcCreateLLJIT(&linker.jit, NULL), cannot_load);
+    /* Or it prints them. */
+    api->OrcExecutionSessionSetErrorReporter(api->OrcLLJITGetExecutionSession(linker.jit), keep_cause,
+                                             (void *)api);
+    /* By address, since the program that loaded libkiln may not have libm among its global symbols. */
     const Named imports[] = {
         {"malloc", (Symbol)malloc}, {"free", (Symbol)free}, {"fma", (Symbol)fma}, {"fmaf", (Symbol)fmaf}};
     LLVMOrcCSymbolMapPair pairs[COUNT_OF(imports)];
     for (int i = 0; i < COUNT_OF(imports); i++)
         pairs[i] =
-            (LLVMOrcCSymbolMapPair){api->OrcLLJITMangleAndIntern(jit, imports[i].name),
+            (LLVMOrcCSymbolMapPair){api->OrcLLJITMangleAndIntern(linker.jit, imports[i].name),
                                     {(uintptr_t)imports[i].address, {LLVMJITSymbolGenericFlagsCallable}}};
-    return api->OrcJITDylibDefine(api->OrcLLJITGetMainJITDylib(jit),
-                                  api->OrcAbsoluteSymbols(pairs, COUNT_OF(pairs)));
+    LLVMOrcMaterializationUnitRef symbols = api->OrcAbsoluteSymbols(pairs, COUNT_OF(pairs));
+    check_llvm_error(job, api, api->OrcJITDylibDefine(api->OrcLLJITGetMainJITDylib(linker.jit), symbols),
+                     cannot_load);
+}
+
+static Symbol look_up(Job *job, const Api *api, const char *name)
+{
+    LLVMOrcExecutorAddress address;
+    LLVMErrorRef error = api->OrcLLJITLookup(linker.jit, &address, name), cause = linker.cause;
+    linker.cause = NULL;
+    if (cause) api->ConsumeError(error);
+    check_llvm_error(job, api, cause ? cause : error, cannot_load);
+    return (Symbol)address; // NOLINT(performance-no-int-to-ptr)
 }
 
 static Linked *copy_exports(Job *job, const Linking *linking)
@@ -78,7 +109,7 @@ static Linked *copy_exports(Job *job, const Linking *linking)
     EACH(named, linking->exports) bytes += sizeof(Named) + strlen(named->name) + 1;
     Linked *linked = malloc(bytes);
     if (!linked) fail(job, NOWHERE, "out of memory");
-    *linked = (Linked){{find, release}, linking->jit};
+    *linked = (Linked){{find, release}, linking->tracker};
     char *name = (char *)&linked->exports[linking->exports.count];
     EACH(named, linking->exports) {
         linked->exports[linked->count++] = (Named){name, named->address};
@@ -87,67 +118,62 @@ static Linked *copy_exports(Job *job, const Linking *linking)
     return linked;
 }
 
-static void link_object(Job *job, const Api *api, void *data)
+static void lock_and_link(Job *job, const Api *api, void *data)
 {
-    static const char failed[] = "LLVM could not load the kernels";
     Linking *linking = data;
-    linking->api = api;
-    check_llvm_error(job, api, api->OrcCreateLLJIT(&linking->jit, NULL), failed);
-    LLVMOrcLLJITRef jit = linking->jit;
-    LLVMOrcExecutionSessionRef session = api->OrcLLJITGetExecutionSession(jit);
-    api->OrcExecutionSessionSetErrorReporter(session, keep_cause, linking); /* or it prints them */
-    check_llvm_error(job, api, define_imports(api, jit), failed);
+    pthread_mutex_lock(&linker.lock);
+    if (!linker.jit) start_linker(job, api);
+    linking->tracker = api->OrcJITDylibCreateResourceTracker(api->OrcLLJITGetMainJITDylib(linker.jit));
     LLVMMemoryBufferRef object =
         api->CreateMemoryBufferWithMemoryRange(linking->object.bytes, linking->object.length, "kiln", false);
-    check_llvm_error(job, api, api->OrcLLJITAddObjectFile(jit, api->OrcLLJITGetMainJITDylib(jit), object),
-                     failed);
-    EACH(named, linking->exports) {
-        LLVMOrcExecutorAddress address;
-        LLVMErrorRef error = api->OrcLLJITLookup(jit, &address, named->name);
-        if (error && linking->cause) {
-            api->ConsumeError(error);
-            error = linking->cause;
-            linking->cause = NULL;
-        }
-        check_llvm_error(job, api, error, failed);
-        named->address = (Symbol)address; // NOLINT(performance-no-int-to-ptr)
-    }
-    api->OrcExecutionSessionSetErrorReporter(session, drop_error, (void *)api);
+    check_llvm_error(job, api, api->OrcLLJITAddObjectFileWithRT(linker.jit, linking->tracker, object),
+                     cannot_load);
+    for (int i = 0; i < linking->exports.count; i++)
+        linking->exports.at[i].address = look_up(job, api, linking->inner.at[i].name);
     linking->linked = copy_exports(job, linking);
 }
 
-static void clean_up(Job *job, const Api *api, void *data)
+static void unlock(const Api *api, void *data)
 {
-    (void)job;
-    Linking *linking = data;
-    if (linking->jit && !linking->linked) api->ConsumeError(api->OrcDisposeLLJIT(linking->jit));
-    api->ConsumeError(linking->cause);
+    const Linking *linking = data;
+    if (linking->tracker && !linking->linked) unlink_module(api, linking->tracker);
+    pthread_mutex_unlock(&linker.lock);
 }
 
-static Module for_this_processor(Job *job, const Module *module)
+/* With one target, and with names that no other module has. */
+static Module for_this_process(Job *job, const Module *module)
 {
     int best = module->targets.count - 1;
     while (best >= 0 && !target_runs_here(module->targets.at[best])) best--;
     if (best < 0) fail(job, NOWHERE, "this processor cannot run %s code", module->targets.at[0]->name);
-    Module narrowed = *module;
-    narrowed.targets = (Targets){module->targets.at + best, 1};
-    narrowed.kernels.at = CLONE(job, module->kernels.at, module->kernels.count);
-    EACH(kernel, narrowed.kernels) {
+    unsigned long long number = __atomic_fetch_add(&linker.modules, 1, __ATOMIC_RELAXED);
+    Module own = *module;
+    own.targets = (Targets){module->targets.at + best, 1};
+    own.kernels.at = CLONE(job, module->kernels.at, module->kernels.count);
+    EACH(kernel, own.kernels) {
+        kernel->symbol = formatted(job, "jit%llu_%s", number, kernel->symbol);
         kernel->variants.at += best;
         kernel->variants.count = 1;
     }
-    return narrowed;
+    return own;
+}
+
+static Names exports_of(Job *job, const Module *module)
+{
+    Names names = {0};
+    EACH(kernel, module->kernels) {
+        PUSH(job, names, (Named){kernel->symbol});
+        PUSH(job, names, (Named){formatted(job, "%s_with", kernel->symbol)});
+        EACH(packer, kernel->packers) PUSH(job, names, (Named){packer_symbol(job, kernel, packer)});
+    }
+    return names;
 }
 
 Loaded *load_through_orc(Job *job, const Module *module)
 {
-    Module narrowed = for_this_processor(job, module);
-    Linking linking = {emit_through_llvm(job, &narrowed, EMIT_OBJECT, NULL)};
-    EACH(kernel, module->kernels) {
-        PUSH(job, linking.exports, (Named){kernel->symbol});
-        PUSH(job, linking.exports, (Named){formatted(job, "%s_with", kernel->symbol)});
-        EACH(packer, kernel->packers) PUSH(job, linking.exports, (Named){packer_symbol(job, kernel, packer)});
-    }
-    with_llvm(job, link_object, clean_up, &linking);
+    Module own = for_this_process(job, module);
+    Linking linking = {emit_through_llvm(job, &own, EMIT_OBJECT, NULL), exports_of(job, module),
+                       exports_of(job, &own)};
+    with_llvm(job, lock_and_link, unlock, &linking);
     return &linking.linked->loaded;
 }

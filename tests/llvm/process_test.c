@@ -4,6 +4,8 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -69,4 +71,13 @@ LLVM_TEST(process, releasing_returns_the_memory)
     size_t before = mallinfo2().uordblks;
     for (int round = 0; round < ROUNDS; round++) cr_assert(compiles());
     cr_expect_leq(mallinfo2().uordblks, before + SLACK_BYTES);
+}
+
+LLVM_TEST(process, a_ban_on_executable_memory_is_an_error)
+{
+    enum { SET_MDWE = 65, REFUSE_EXEC_GAIN = 1 }; /* Linux 6.3 */
+    if (prctl(SET_MDWE, REFUSE_EXEC_GAIN, 0, 0, 0) != 0) cr_skip_test("this system has no such ban");
+    bool right = false;
+    cr_assert(!attempt(job, compile_and_run, &right));
+    cr_expect(strstr(job_error(job), "Permission denied"), "%s", job_error(job));
 }
