@@ -91,7 +91,7 @@ def problems(bits: int) -> list[Problem]:
         Problem(
             "erfc",
             "log2(erfc(a)) / a",
-            7 if single else 22,
+            7 if single else 24,
             0,
             4 if single else 6,
             lambda a: mp.log(mp.erfc(a), 2) / a,
