@@ -1,11 +1,23 @@
 cmake_minimum_required(VERSION 3.21)
-project(kiln VERSION 0.1.0 LANGUAGES C)
+project(kiln VERSION 0.1.0 LANGUAGES C DESCRIPTION "Fast, reproducible kernels for NumPy code on fixed shapes")
+
+include(cmake/KilnAddLibrary.cmake)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  if(CMAKE_CROSSCOMPILING) # a kiln built here would not run on this machine
+    find_program(KILN_EXECUTABLE kiln REQUIRED NO_CMAKE_FIND_ROOT_PATH DOC "A kiln that runs on the host")
+    return()
+  endif()
+  # Inside another project, only what it uses is built. The libtcc engine is slow to build, and LGPL.
+  set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+  option(KILN_TCC "Build the libtcc engine" OFF)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 option(KILN_WERROR "Treat compiler warnings as errors" OFF)
 option(KILN_TESTS "Build the C tests, if Criterion is installed" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_PYTHON "Build the Python module" OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_library(kiln_settings INTERFACE)
@@ -42,6 +54,12 @@ foreach(folder backends/llvm backends/tcc gen/api gen/cli)
   endif()
 endforeach()
 
+if(KILN_PYTHON)
+  add_subdirectory(python)
+endif()
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD AND TARGET kiln AND TARGET kiln_shared)
+  include(cmake/Install.cmake)
+endif()
 if(KILN_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -26,7 +26,9 @@ def execute(*command, status=0, env=None, **options):
         check=False,
         **{"timeout": 600} | options,
     )
-    assert status in (None, done.returncode), f"{done.args} gave {done.returncode}\n{done.stdout}{done.stderr}"
+    assert status in (None, done.returncode), (
+        f"{done.args} gave {done.returncode}\n{done.stdout}{done.stderr}"
+    )
     return done
 
 
@@ -91,3 +93,11 @@ def module_kiln(tmp_path_factory):
 def sh():
     """Runs any other command: `sh("cc", source, "-o", program, cwd=folder).stdout`."""
     return execute
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The prefix of an installed kiln, which has since been moved to a path with a space."""
+    folder = tmp_path_factory.mktemp("installed")
+    execute("cmake", "--install", PROGRAM.parent, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")
