@@ -115,28 +115,44 @@ static bool is_splat(const Instr *value)
     return true;
 }
 
-static Instr *expand(Builder *b, Op op, Type type, Instr *const *operands)
+static Formula cached_formula(Builder *b, Op op, Type operand, Type result)
 {
-    Formula formula = formula_of(b->job, op, operands[0]->type, type);
-    Instr **values = NEW_ARRAY(b->job, Instr *, formula.count);
-    for (int i = 0; i < formula.count; i++) {
-        const FormulaLine *line = &formula.at[i];
-        Instr *args[MAX_OPERANDS] = {0};
-        switch (line->kind) {
-        case FORMULA_OPERAND: values[i] = operands[line->args[0]]; break;
-        case FORMULA_CONSTANT: values[i] = build_splat(b, line->type, operands[0]->lanes, line->bits); break;
-        case FORMULA_APPLY:
-            for (int n = 0; n < op_operands(line->op); n++) args[n] = values[line->args[n]];
-            values[i] = build_apply(b, line->op, line->type, args[0], args[1], args[2]);
-            break;
-        }
+    Formula *formula = &b->formulas[op - OP_MAXIMUM];
+    if (op == OP_SATURATE || !formula->count || LAST(*formula).type != result) *formula = formula_of(b->job, op, operand, result);
+    return *formula;
+}
+
+static Instr *follow(Builder *b, const FormulaLine *line, Instr *const *operands, Instr *const *earlier)
+{
+    if (line->kind == FORMULA_OPERAND) return operands[line->args[0]];
+    if (line->kind == FORMULA_CONSTANT) return build_splat(b, line->type, operands[0]->lanes, line->bits);
+    Operands args = {earlier[line->args[0]]};
+    for (int n = 1; n < op_operands(line->op); n++) args[n] = earlier[line->args[n]];
+    return build_apply(b, line->op, line->type, args[0], args[1], args[2]);
+}
+
+void build_in_lockstep(Builder *b, Op op, Type type, int count, Operands *operands, Instr **results)
+{
+    if (!op_is_compound(op)) {
+        for (int i = 0; i < count; i++) results[i] = build_apply(b, op, type, operands[i][0], operands[i][1], operands[i][2]);
+        return;
     }
-    return values[formula.count - 1];
+    Formula formula = cached_formula(b, op, operands[0][0]->type, type);
+    Instr **values = NEW_ARRAY(b->job, Instr *, count * formula.count);
+    for (int line = 0; line < formula.count; line++)
+        for (int i = 0; i < count; i++) {
+            Instr **own = values + (size_t)i * (size_t)formula.count;
+            results[i] = own[line] = follow(b, &formula.at[line], operands[i], own);
+        }
 }
 
 Instr *build_apply(Builder *b, Op op, Type type, Instr *x, Instr *y, Instr *z)
 {
-    if (op_is_compound(op)) return expand(b, op, type, (Instr *[]){x, y, z});
+    if (op_is_compound(op)) {
+        Instr *result = NULL;
+        build_in_lockstep(b, op, type, 1, &(Operands){x, y, z}, &result);
+        return result;
+    }
     /* These two leave `maximum(x, 0)` as one instruction. */
     if (op == OP_UNORDERED && x == y && is_splat(x))
         return build_splat(b, TYPE_BOOL, x->lanes, isnan(bits_to_double(x->type, x->bits[0])) != 0);
@@ -219,6 +235,11 @@ void build_call(Builder *b, const Function *callee, const Address *pointers, con
                   .pointers = duplicate(b->job, pointers, (size_t)callee->parameters.count, sizeof *pointers),
                   .integers = duplicate(b->job, integers, (size_t)callee->integers.count, sizeof *integers)});
     b->epoch++;
+}
+
+void build_forget(Builder *b)
+{
+    b->values = (Map){0};
 }
 
 Instr *build_loop(Builder *b, int64_t count, Instr *limit)

@@ -13,6 +13,7 @@ typedef struct {
     Function *function;
     Scope *scope; /* the innermost open block */
     Map values;
+    Formula formulas[OP_COUNT - OP_MAXIMUM]; /* the latest of each compound operation */
     int epoch; /* changes whenever a load of writable memory might give something else */
 } Builder;
 
@@ -24,6 +25,9 @@ Instr *build_splat(Builder *b, Type type, int lanes, Bits bits);
 Instr *build_integer(Builder *b);
 /* A compound operation becomes its formula. */
 Instr *build_apply(Builder *b, Op op, Type type, Instr *x, Instr *y, Instr *z);
+/* The same on up to MAX_LANES sets of operands, a line of the formula at a time. */
+typedef Instr *Operands[MAX_OPERANDS];
+void build_in_lockstep(Builder *b, Op op, Type type, int count, Operands *operands, Instr **results);
 /* `x` and `y` may differ in lanes; y's are numbered after x's. */
 Instr *build_shuffle(Builder *b, Instr *x, Instr *y, int lanes, const signed char *picks);
 Instr *build_broadcast(Builder *b, Instr *scalar, int lanes);
@@ -33,6 +37,9 @@ void build_prefetch(Builder *b, Address address);
 void build_stream(Builder *b, Address to, Address from, int64_t count);
 Instr *build_check(Builder *b, Instr *index, int64_t extent);
 void build_call(Builder *b, const Function *callee, const Address *pointers, const int64_t *integers);
+
+/* Stops earlier values from being reused, so that they need not stay in registers. */
+void build_forget(Builder *b);
 
 /* Open a block, fill it, and end it. `limit` may be NULL. */
 Instr *build_loop(Builder *b, int64_t count, Instr *limit);

@@ -1,0 +1,128 @@
+#include "gen/lower/tile.h"
+
+#include "gen/lower/fold.h"
+
+/* Tasks get equal numbers of tiles, so with this many none has much more work than another. */
+enum { ENOUGH_TILES = 32 };
+
+typedef struct {
+    Tile tile;
+    int fold;
+    Edge edge;            /* of the epilogue */
+    int loops[MAX_AXES];  /* the kept axes, outermost first */
+    Instr *shared[MAX_AXES]; /* the loops that threads share, by level */
+} Walk;
+
+static void emit_tile(Walk *walk)
+{
+    Tile *tile = &walk->tile;
+    const Nest *nest = tile->nest;
+    Job *job = tile->lowering->builder.job;
+    bool laned = nest->rank > nest->kept && tile->tiling->sizes[nest->rank - 1] > 1;
+    Arrangement arrangement = arrange(job, nest->rank, tile->sizes, tile->order, laned ? flattened_axes(tile) : tile->tiling->run_axes,
+                                      tile_lanes(tile, tile->epilogue->cell_bytes), laned && walk->edge != EDGE_MASK ? EDGE_OVERLAP : walk->edge);
+    Instr **totals = walk->fold == NO_EXPR ? NULL : lower_fold(tile, &arrangement);
+    Evaluation *epilogue = evaluation_start(tile, tile->epilogue, &arrangement, NULL, 1);
+    if (totals) evaluation_provide(epilogue, walk->fold, totals);
+    evaluate_and_store(epilogue);
+}
+
+static void emit_level(Walk *walk, int level)
+{
+    Tile *tile = &walk->tile;
+    Builder *b = &tile->lowering->builder;
+    if (level == tile->nest->kept) {
+        emit_tile(walk);
+        return;
+    }
+    int axis = walk->loops[level], size = tile->tiling->sizes[axis], left = (int)(tile->nest->extents[axis] % size);
+    int64_t full = tile->nest->extents[axis] / size;
+    Instr *shared = walk->shared[level];
+    bool opens = shared ? left > 0 : full > 1;
+    if (shared && opens) build_when(b, shared, 0, full);
+    tile->origins[axis] = (Origin){shared ? shared : opens ? build_loop(b, full, NULL) : NULL, size};
+    tile->sizes[axis] = size;
+    emit_level(walk, level + 1);
+    if (opens) build_end(b);
+    if (!left) return;
+    if (shared) build_when(b, shared, full, full + 1);
+    tile->origins[axis] = (Origin){.start = full * size};
+    tile->sizes[axis] = left;
+    emit_level(walk, level + 1);
+    if (shared) build_end(b);
+}
+
+/* Idle lanes hold stray cells. Moving those is harmless; in arithmetic they could raise a flag that the
+ * real points do not, which only a fold, and one addition to its result, may risk. */
+static bool may_idle(const Nest *nest, const Part *part, int additions)
+{
+    EACH(number, part->exprs) {
+        const Expr *expr = &nest->exprs.at[*number];
+        if (expr->kind != EXPR_APPLY || !type_is_float(nest->exprs.at[expr->args[0]].type)) continue;
+        if (expr->op == OP_ADD && additions-- > 0) continue;
+        if (expr->op != OP_NEG && expr->op != OP_ABS && expr->op != OP_MAXIMUM && expr->op != OP_MINIMUM) return false;
+    }
+    return true;
+}
+
+static void find_parts(Walk *walk)
+{
+    Tile *tile = &walk->tile;
+    const Nest *nest = tile->nest;
+    Job *job = tile->lowering->builder.job;
+    int count = nest->exprs.count;
+    bool *terms = NEW_ARRAY(job, bool, count), *resumed = NEW_ARRAY(job, bool, count), *rest = NEW_ARRAY(job, bool, count);
+    const uint64_t *variation = NULL;
+    for (int i = 0; i < count; i++) {
+        ExprKind kind = nest->exprs.at[i].kind;
+        rest[i] = kind == EXPR_STORE || kind == EXPR_FOLD;
+        if (kind != EXPR_CHECK) continue;
+        if (!variation) variation = nest_variation(job, nest);
+        (variation[i] >> nest->kept ? terms : rest)[i] = true;
+    }
+    tile->epilogue = part_of(job, nest, rest);
+    if (walk->fold == NO_EXPR) return;
+    const int *args = nest->exprs.at[walk->fold].args;
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        if (args[i] != NO_EXPR) (i < 2 ? terms : resumed)[args[i]] = true;
+    tile->terms = part_of(job, nest, terms);
+    tile->resumed = args[2] == NO_EXPR ? NULL : part_of(job, nest, resumed);
+}
+
+static void order_axes(Tile *tile)
+{
+    const Tiling *tiling = tile->tiling;
+    uint64_t in_run = 0;
+    int count = 0;
+    for (; count < tiling->run_axes; count++) in_run |= 1ULL << (tile->order[count] = tiling->run[count]);
+    for (int axis = tile->nest->rank - 1; axis >= 0; axis--) {
+        tile->sizes[axis] = 1;
+        if (!has_axis(in_run, axis)) tile->order[count++] = axis;
+    }
+}
+
+void lower_tiles(Lowering *lowering, const Nest *nest, const Tiling *tiling, bool parallel)
+{
+    Builder *b = &lowering->builder;
+    Tiling safe = *tiling;
+    Walk walk = {{lowering, nest, &safe}, nest_fold(nest)};
+    find_parts(&walk);
+    order_axes(&walk.tile);
+    tiling_loop_order(nest, tiling, walk.loops);
+    if (safe.edge == EDGE_MASK && walk.tile.terms && !may_idle(nest, walk.tile.terms, 0)) safe.edge = EDGE_OVERLAP;
+    walk.edge = safe.edge;
+    if (walk.edge == EDGE_MASK && !may_idle(nest, walk.tile.epilogue, walk.fold != NO_EXPR)) walk.edge = EDGE_OVERLAP;
+
+    int opened = 0;
+    for (int64_t level = 0, tiles = 1; parallel && level < nest->kept && tiles < ENOUGH_TILES; level++) {
+        int axis = walk.loops[level];
+        int64_t count = ceil_div(nest->extents[axis], tiling->sizes[axis]);
+        if (count == 1) continue;
+        walk.shared[level] = build_loop(b, count, NULL);
+        walk.shared[level]->parallel = true;
+        tiles *= count;
+        opened++;
+    }
+    emit_level(&walk, 0);
+    while (opened--) build_end(b);
+}

@@ -1,0 +1,75 @@
+#include "gen/schedule/tiling.h"
+
+Tiling *scalar_tiling(Job *job, const Nest *nest)
+{
+    Tiling *tiling = NEW(job, Tiling);
+    for (int axis = 0; axis < nest->rank; axis++) tiling->sizes[axis] = 1;
+    if (nest->rank > nest->kept) {
+        Type terms = nest->exprs.at[nest->exprs.at[nest_fold(nest)].args[0]].type;
+        if (!fold_order_is_free(nest->fold.kind, terms)) tiling->sizes[nest->rank - 1] = nest->fold.lanes;
+    }
+    tiling->unroll = 1;
+    tiling->innermost = nest->kept - 1;
+    return tiling;
+}
+
+uint64_t indexed_axes(Job *job, const Nest *nest, bool stored)
+{
+    uint64_t axes = 0, *variation = NULL;
+    EACH(expr, nest->exprs) {
+        if (expr->kind == EXPR_CHECK && !variation) variation = nest_variation(job, nest);
+        if (expr->kind == EXPR_CHECK && !stored) axes |= variation[expr - nest->exprs.at];
+        if (expr->kind != EXPR_STORE || !variation) continue;
+        EACH(shift, expr->access->shifts)
+            if (!shift->counter) axes |= variation[shift->check];
+    }
+    return axes;
+}
+
+static bool lanes_are_legal(const Nest *nest, int axis, int lanes, int fixed)
+{
+    if (axis < nest->rank - 1) return lanes == 1;
+    const Expr *fold = &nest->exprs.at[nest_fold(nest)];
+    if (!fold_order_is_free(nest->fold.kind, nest->exprs.at[fold->args[0]].type)) return lanes == fixed;
+    return (lanes & (lanes - 1)) == 0 && (lanes == 1 || fold->args[2] == NO_EXPR || nest->fold.kind >= FOLD_MAX);
+}
+
+bool tiling_is_legal(Job *job, const Target *target, const Nest *nest, const Tiling *tiling)
+{
+    enum { MOST_POINTS = 1 << 14, MOST_UNROLLED = 256 };
+    uint64_t ordered = indexed_axes(job, nest, true), taken = indexed_axes(job, nest, false);
+    int64_t points = 1;
+    for (int axis = 0; axis < nest->rank; axis++) {
+        int size = tiling->sizes[axis];
+        if (size < 1 || size > nest->extents[axis] || (points *= size) > MOST_POINTS) return false;
+        if (axis >= nest->kept ? !lanes_are_legal(nest, axis, size, nest->fold.lanes) : size > 1 && has_axis(ordered, axis))
+            return false;
+    }
+    if (tiling->run_axes < 0 || tiling->run_axes > MAX_RUN) return false;
+    for (int i = 0; i < tiling->run_axes; i++) {
+        int axis = tiling->run[i];
+        if (axis < 0 || axis >= nest->rank || has_axis(taken, axis)) return false;
+        taken |= 1ULL << axis;
+    }
+    int bytes = tiling->vector_bytes, innermost = tiling->innermost;
+    bool order_kept = innermost == nest->kept - 1 || (innermost >= 0 && innermost < nest->kept && !ordered);
+    return order_kept && bytes >= 0 && bytes <= target->vector_bytes && (bytes & (bytes - 1)) == 0 &&
+           tiling->edge <= EDGE_HALVES && tiling->unroll >= 1 && tiling->unroll <= MOST_UNROLLED;
+}
+
+void tiling_loop_order(const Nest *nest, const Tiling *tiling, int *axes)
+{
+    for (int axis = 0; axis < nest->kept; axis++)
+        axes[axis] = axis == nest->kept - 1 ? tiling->innermost : axis + (axis >= tiling->innermost);
+}
+
+void tiling_print(Text *out, const Nest *nest, const Tiling *tiling)
+{
+    static const char *const edges[] = {"overlap", "narrow", "mask", "halves"};
+    put(out, "tile ");
+    for (int axis = 0; axis < nest->rank; axis++) put(out, "%s%d", axis ? "x" : "", tiling->sizes[axis]);
+    put(out, "%s, lanes along", nest->rank ? "" : "1");
+    for (int i = 0; i < tiling->run_axes; i++) put(out, " %d", tiling->run[i]);
+    put(out, "%s, %d bytes, edge %s, unroll %d, innermost %d", tiling->run_axes ? "" : " none", tiling->vector_bytes,
+        edges[tiling->edge], tiling->unroll, tiling->innermost);
+}

@@ -1,0 +1,89 @@
+#include "gen/schedule/transform.h"
+
+#include <string.h>
+
+Nest *nest_slice(Job *job, const Nest *nest, int axis, int64_t start, int64_t count)
+{
+    Nest *slice = nest_clone(job, nest);
+    slice->extents[axis] = count;
+    EACH(expr, slice->exprs)
+        if (expr->access) expr->access->offset += start * expr->access->strides[axis];
+    return slice;
+}
+
+void access_add_shift(Job *job, Access *access, const Counter *counter, int64_t stride)
+{
+    if (stride == 0) return;
+    access->shifts.capacity = 0; /* so that pushing copies: the shifts may be shared */
+    PUSH(job, access->shifts, (Shift){counter, NO_EXPR, stride});
+}
+
+Nest *nest_slice_at(Job *job, const Nest *nest, int axis, const Counter *counter, int64_t step, int64_t count)
+{
+    Nest *slice = nest_slice(job, nest, axis, 0, count);
+    EACH(expr, slice->exprs)
+        if (expr->access) access_add_shift(job, expr->access, counter, step * expr->access->strides[axis]);
+    return slice;
+}
+
+static void repeat_entry(int64_t *values, int count, int at)
+{
+    memmove(&values[at + 1], &values[at], (size_t)(count - at) * sizeof *values);
+}
+
+Nest *nest_split(Job *job, const Nest *nest, int axis, int64_t inner)
+{
+    if (nest->rank == MAX_AXES) fail_internal(job, "a nest has too many axes");
+    Nest *split = nest_clone(job, nest);
+    repeat_entry(split->extents, nest->rank, axis);
+    split->extents[axis] /= inner;
+    split->extents[axis + 1] = inner;
+    EACH(expr, split->exprs) {
+        if (!expr->access) continue;
+        repeat_entry(expr->access->strides, nest->rank, axis);
+        expr->access->strides[axis] *= inner;
+    }
+    split->rank++;
+    split->kept++;
+    return split;
+}
+
+Nest *copy_nest(Job *job, int rank, const int64_t *extents, const Access *to, const Access *from)
+{
+    Nest *copy = NEW(job, Nest);
+    Type type = to->buffer->type;
+    copy->rank = copy->kept = rank;
+    memcpy(copy->extents, extents, (size_t)rank * sizeof *extents);
+    PUSH(job, copy->exprs, (Expr){from ? EXPR_LOAD : EXPR_CONSTANT, type, {NO_EXPR, NO_EXPR, NO_EXPR},
+                                  .access = from ? duplicate(job, from, 1, sizeof *from) : NULL});
+    PUSH(job, copy->exprs, (Expr){EXPR_STORE, type, {0, NO_EXPR, NO_EXPR}, .access = duplicate(job, to, 1, sizeof *to)});
+    nest_normalize(copy);
+    return copy;
+}
+
+Step nest_step(Nest *nest)
+{
+    nest_normalize(nest);
+    return (Step){STEP_NEST, nest};
+}
+
+Step block_loop(Job *job, int64_t extent, int64_t size, bool independent)
+{
+    Counter *counter = NEW(job, Counter);
+    counter->count = ceil_div(extent, size);
+    return (Step){STEP_LOOP, .counter = counter, .independent = independent};
+}
+
+Steps *block_body(Job *job, Step *loop, bool has_remainder, bool last)
+{
+    if (!has_remainder) return &loop->body;
+    int64_t full = loop->counter->count - 1;
+    PUSH(job, loop->body,
+         (Step){STEP_WHEN, .counter = loop->counter, .first = last ? full : 0, .end = last ? full + 1 : full});
+    return &LAST(loop->body).body;
+}
+
+void append_steps(Job *job, Steps *to, Steps more)
+{
+    EACH(step, more) PUSH(job, *to, *step);
+}

@@ -1,0 +1,25 @@
+/* The moves that schedules are made of. Each gives a new nest and leaves the old one as it was. */
+#ifndef KILN_GEN_SCHEDULE_TRANSFORM_H
+#define KILN_GEN_SCHEDULE_TRANSFORM_H
+
+#include "ir/nest.h"
+
+/* The `count` points from `start` along an axis. */
+Nest *nest_slice(Job *job, const Nest *nest, int axis, int64_t start, int64_t count);
+/* The `count` points from counter * step along an axis. */
+Nest *nest_slice_at(Job *job, const Nest *nest, int axis, const Counter *counter, int64_t step, int64_t count);
+/* Makes two axes of a kept one, the second of extent `inner`, which divides it. */
+Nest *nest_split(Job *job, const Nest *nest, int axis, int64_t inner);
+
+/* A nest that stores one value at each of its points: a load of `from`, or zero if that is NULL. */
+Nest *copy_nest(Job *job, int rank, const int64_t *extents, const Access *to, const Access *from);
+void access_add_shift(Job *job, Access *access, const Counter *counter, int64_t stride);
+
+Step nest_step(Nest *nest);
+/* A loop over `extent` points, `size` at a time. */
+Step block_loop(Job *job, int64_t extent, int64_t size, bool independent);
+/* Where in such a loop the steps for its full blocks, or for its shorter last one, belong. */
+Steps *block_body(Job *job, Step *loop, bool has_remainder, bool last);
+void append_steps(Job *job, Steps *to, Steps more);
+
+#endif
