@@ -87,8 +87,9 @@ struct Step {
     const Counter *counter;
     int64_t first, end;
     bool independent; /* LOOP: its passes may run in any order, or at once */
-    bool parallel;    /* LOOP: and threads should share them */
+    bool parallel;    /* LOOP: and threads should share them. NEST: they should share its tiles. */
     Steps body;
+    double cycles; /* by the cost model, once scheduled */
 };
 
 /* A temporary lives in the innermost body that holds all its uses, afresh on each pass. */

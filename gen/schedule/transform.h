@@ -20,6 +20,15 @@ Step nest_step(Nest *nest);
 Step block_loop(Job *job, int64_t extent, int64_t size, bool independent);
 /* Where in such a loop the steps for its full blocks, or for its shorter last one, belong. */
 Steps *block_body(Job *job, Step *loop, bool has_remainder, bool last);
+
+/* Adds the steps for one block, which is not normalized. */
+typedef void BlockMaker(Job *job, const Nest *block, void *data, Steps *steps);
+/* The block as it is. */
+BlockMaker add_block;
+/* Adds loops over blocks of `sizes` along the kept axes. `order` lists those from the innermost loop, or is
+ * NULL for their own order. */
+void for_each_block(Job *job, const Nest *nest, const int64_t *sizes, const int *order, BlockMaker *make, void *data, Steps *steps);
+
 void append_steps(Job *job, Steps *to, Steps more);
 
 #endif

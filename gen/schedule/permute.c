@@ -1,0 +1,85 @@
+/* A large permutation moves a box at a time, chosen so that both arrays have long runs in it and it fits
+ * the cache. Past the last cache, the box goes through a buffer and leaves with streaming stores, so that
+ * the result's old contents are never fetched. */
+#include "gen/schedule/strategy.h"
+#include "gen/schedule/tiling.h"
+#include "gen/schedule/transform.h"
+
+#include <stdlib.h>
+
+static int64_t knob(const char *name, int64_t otherwise) { return getenv(name) ? atol(getenv(name)) : otherwise; }
+
+/* The axes from the access's finest stride to its coarsest. */
+static void by_stride(const Nest *nest, const Access *access, int *axes)
+{
+    for (int axis = 0; axis < nest->rank; axis++) {
+        int at = axis;
+        for (; at > 0 && llabs(access->strides[axes[at - 1]]) > llabs(access->strides[axis]); at--) axes[at] = axes[at - 1];
+        axes[at] = axis;
+    }
+}
+
+/* Widens the box until the access has `cells` in a row in it. */
+static void widen(const Nest *nest, const Access *access, int64_t cells, int64_t *sizes)
+{
+    int axes[MAX_AXES];
+    by_stride(nest, access, axes);
+    for (int64_t i = 0, run = 1; i < nest->rank && run < cells; run *= sizes[axes[i++]]) {
+        int64_t extent = nest->extents[axes[i]], size = ceil_div(cells, run);
+        size = ceil_div(extent, MAX(1, (extent + size / 2) / size));
+        sizes[axes[i]] = MAX(sizes[axes[i]], MIN(extent, size > 16 ? round_up(size, 16) : size));
+        if (sizes[axes[i]] < extent) break;
+    }
+}
+
+static void add_stream(Job *job, const Nest *run, void *unused, Steps *steps)
+{
+    add_block(job, run, unused, steps);
+    LAST(*steps).kind = STEP_STREAM;
+}
+
+static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *steps)
+{
+    Nest *fill = nest_step(nest_clone(job, box)).nest;
+    Access *store = LAST(fill->exprs).access, buffer = {0};
+    int64_t cells = 1, sizes[MAX_AXES], line = 64 / type_size(store->buffer->type);
+    bool contiguous = true;
+    for (int axis = fill->rank - 1; axis >= 0; cells *= fill->extents[axis--]) {
+        if (contiguous && store->strides[axis] != cells) cells = round_up(cells, line) | line; /* an odd number of lines */
+        contiguous &= store->strides[axis] == cells;
+        buffer.strides[axis] = cells;
+    }
+    buffer.buffer = temporary_buffer(job, store->buffer->type, cells);
+    Nest *drain = nest_step(copy_nest(job, fill->rank, fill->extents, store, &buffer)).nest;
+    *store = buffer;
+    PUSH(job, *steps, nest_step(fill));
+    bool has_runs = drain->rank && drain->exprs.at[0].access->strides[drain->rank - 1] == 1 && LAST(drain->exprs).access->strides[drain->rank - 1] == 1;
+    for (int axis = 0; axis < drain->rank; axis++) sizes[axis] = axis == drain->rank - 1 || !has_runs ? drain->extents[axis] : 1;
+    for_each_block(job, drain, sizes, NULL, has_runs ? add_stream : add_block, unused, steps);
+}
+
+void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest, const Surroundings *around, Offers *offers)
+{
+    (void)around;
+    if (nest_fold(nest) != NO_EXPR || nest->rank < 2) return;
+    const Access *store = LAST(nest->exprs).access, *load = NULL;
+    int64_t cells = 1, sizes[MAX_AXES];
+    int axes[MAX_AXES];
+    EACH(expr, nest->exprs) {
+        if (expr->kind == EXPR_CHECK || (expr->kind == EXPR_STORE && expr->access != store)) return;
+        if (expr->kind != EXPR_LOAD) continue;
+        by_stride(nest, expr->access, axes);
+        for (int i = 0; i < nest->rank; i++)
+            if (expr->access->strides[axes[0]] && axes[i] != nest->rank - 1 - i) load = expr->access;
+    }
+    for (int axis = 0; axis < nest->rank; cells *= nest->extents[axis++]) sizes[axis] = 1;
+    if (!load || cells * type_size(store->buffer->type) <= knob("PMIN", target->l2_bytes / 4)) return;
+    int size = type_size(store->buffer->type);
+    bool streams = target->streaming_stores && cells * size > knob("PBIG", target->l3_bytes / 2) && store->buffer->kind != BUFFER_TEMPORARY;
+    widen(nest, load, knob("PIN", 512) / size, sizes);
+    widen(nest, store, knob("POUT", streams ? 1024 : 512) / size, sizes);
+    by_stride(nest, knob("PORD", streams) ? load : store, axes);
+    Offer offer = {.certain = true};
+    for_each_block(job, nest, sizes, axes, streams ? add_streamed_box : add_block, NULL, &offer.steps);
+    PUSH(job, *offers, offer);
+}

@@ -1,0 +1,380 @@
+/* A proposal starts from a run: axes that are contiguous in some access, or any one axis. It adds the
+ * cells that other accesses have next to those, so that their loads are used whole, and then grows until
+ * the registers are full (a fold) or latency is hidden (the rest). */
+#include "gen/schedule/propose.h"
+
+#include "gen/lower/network.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_ACCESSES = 6, MOST_GROWN = 4, LINE_BYTES = 64, UNROLLED_VECTORS = 192, FEW_VECTORS = 4 };
+
+typedef struct {
+    Job *job;
+    const Target *target;
+    const Nest *nest;
+    const Traffic *traffic;
+    const Expr *fold; /* or NULL */
+    int lanes, cell_bytes, last;
+    double work; /* operations for each vector of terms, or of results if there is no fold */
+    uint64_t operands[2]; /* the axes with which the fold's operands vary */
+    uint64_t indexed, ordered;
+    LIST(const Access *) accesses, terms; /* with different strides: all, and those of the fold's terms */
+    int64_t extents[MAX_AXES]; /* what a tile can span */
+    Candidates found;
+} Proposer;
+
+static int compare_candidates(const void *a, const void *b)
+{
+    const Candidate *x = a, *y = b;
+    return x->cycles != y->cycles ? (x->cycles > y->cycles) - (x->cycles < y->cycles) : memcmp(&x->tiling, &y->tiling, sizeof x->tiling);
+}
+
+void sort_candidates(Candidates candidates)
+{
+    qsort(candidates.at, (size_t)candidates.count, sizeof *candidates.at, compare_candidates);
+}
+
+static uint64_t run_mask(const Tiling *tiling)
+{
+    uint64_t axes = 0;
+    for (int i = 0; i < tiling->run_axes; i++) axes |= 1ULL << tiling->run[i];
+    return axes;
+}
+
+/* The tile's points along some axes. */
+static int64_t points_along(const Proposer *p, const int *sizes, uint64_t axes)
+{
+    int64_t points = 1;
+    for (int axis = 0; axis < p->nest->rank; axis++) points *= has_axis(axes, axis) ? sizes[axis] : 1;
+    return points;
+}
+
+/* The different vectors of a value that varies with some axes. */
+static int64_t vectors_along(const Proposer *p, const int *sizes, uint64_t run, uint64_t axes)
+{
+    return points_along(p, sizes, axes & ~run) * (axes & run ? ceil_div(points_along(p, sizes, run), p->lanes) : 1);
+}
+
+/* The axis that continues `cells` contiguous cells of an access, or -1. */
+static int continuing_axis(const Proposer *p, const Access *access, int64_t cells)
+{
+    for (int axis = p->nest->rank - 1; axis >= 0; axis--)
+        if (llabs(access->strides[axis]) == cells && p->nest->extents[axis] > 1) return axis;
+    return -1;
+}
+
+/* Roughly the shuffles that each vector of an access needs. */
+static double shuffles_for(const Proposer *p, const Tiling *tiling, const Access *access)
+{
+    int64_t cells = 1;
+    bool contiguous = true, uniform = true;
+    for (int i = 0; i < tiling->run_axes && (i == 0 || cells % p->lanes); cells *= tiling->sizes[tiling->run[i++]]) {
+        contiguous &= access->strides[tiling->run[i]] == cells;
+        uniform &= access->strides[tiling->run[i]] == 0;
+    }
+    return contiguous || uniform ? 0 : tiling->run_axes > 1 ? 1 : 2;
+}
+
+static int64_t fold_steps(const Proposer *p, const Tiling *tiling)
+{
+    int64_t steps = 1;
+    for (int axis = p->nest->kept; axis < p->nest->rank; axis++) steps *= ceil_div(p->nest->extents[axis], tiling->sizes[axis]);
+    return steps;
+}
+
+static double tile_cycles(const Proposer *p, const Tiling *tiling, const int *sizes)
+{
+    uint64_t run = run_mask(tiling);
+    double vectors = (double)vectors_along(p, sizes, run, UINT64_MAX), loads = 0, shuffles = 0, finish = 0;
+    EACH(access, p->accesses) finish += vectors * (1 + shuffles_for(p, tiling, *access)) / 2;
+    if (!p->fold) return finish + vectors * p->work / 2 + 1;
+    EACH(access, p->terms) {
+        uint64_t axes = 0;
+        for (int axis = 0; axis < p->nest->rank; axis++) axes |= (uint64_t)((*access)->strides[axis] != 0) << axis;
+        double count = (double)vectors_along(p, sizes, run, axes);
+        loads += count;
+        shuffles += count * shuffles_for(p, tiling, *access);
+    }
+    double steps = (double)fold_steps(p, tiling), latency = steps > 8 ? 4.5 : 0;
+    double step = fmax(fmax(vectors * p->work / 2, latency), fmax(loads / 2, shuffles)) + 0.08 * (loads + shuffles);
+    return steps * step + finish + 6;
+}
+
+/* Sums over the full tiles and the remainders of each axis from `axis` on. */
+static double rough_cycles(const Proposer *p, const Tiling *tiling, int *sizes, int axis)
+{
+    if (axis == p->nest->kept) return tile_cycles(p, tiling, sizes);
+    int64_t full = p->nest->extents[axis] / tiling->sizes[axis], left = p->nest->extents[axis] % tiling->sizes[axis];
+    sizes[axis] = tiling->sizes[axis];
+    double cycles = (double)full * rough_cycles(p, tiling, sizes, axis + 1);
+    sizes[axis] = (int)left;
+    return cycles + (left ? rough_cycles(p, tiling, sizes, axis + 1) : 0);
+}
+
+static int unroll_for(const Proposer *p, const Tiling *tiling)
+{
+    int64_t steps = fold_steps(p, tiling);
+    double size = (double)vectors_along(p, tiling->sizes, run_mask(tiling), UINT64_MAX) * p->work;
+    if ((double)steps * size <= UNROLLED_VECTORS && steps <= 64) return (int)steps;
+    int unroll = size > 64 ? 1 : size > 16 ? 2 : 4;
+    EACH(access, p->terms) { /* neighbouring steps can share a load */
+        bool shared = p->target->lane_operands || shuffles_for(p, tiling, *access) > 1;
+        if (shared && tiling->sizes[p->last] == 1 && llabs((*access)->strides[p->last]) == 1)
+            unroll = MAX(unroll, MIN(p->lanes, GROUP_BYTES / p->cell_bytes));
+    }
+    return unroll;
+}
+
+/* Completes a tiling with its unrolling and its best loop order. */
+static Candidate finished(const Proposer *p, const Tiling *tiling, double cycles)
+{
+    Candidate best = {*tiling};
+    if (p->nest->rank > p->nest->kept) best.tiling.unroll = unroll_for(p, tiling);
+    Tiling trial = best.tiling;
+    double least = traffic_cycles(p->traffic, &trial);
+    for (int axis = p->nest->kept - 2; axis >= 0 && !p->ordered && least > 0; axis--) {
+        if (tiling->sizes[axis] == p->nest->extents[axis]) continue;
+        trial.innermost = axis;
+        double traffic = traffic_cycles(p->traffic, &trial);
+        if (traffic >= 0.9 * least) continue;
+        least = traffic;
+        best.tiling = trial;
+    }
+    best.cycles = overlapped(cycles, least);
+    return best;
+}
+
+static double rough(const Proposer *p, const Tiling *tiling)
+{
+    int sizes[MAX_AXES];
+    memcpy(sizes, tiling->sizes, sizeof sizes);
+    return rough_cycles(p, tiling, sizes, 0);
+}
+
+static void add(Proposer *p, Candidate candidate)
+{
+    EACH(known, p->found)
+        if (memcmp(&known->tiling, &candidate.tiling, sizeof candidate.tiling) == 0) return;
+    if (tiling_is_legal(p->job, p->target, p->nest, &candidate.tiling)) PUSH(p->job, p->found, candidate);
+}
+
+/* The axes along which a tile may still grow, the most promising first. */
+static int growable_axes(const Proposer *p, const Tiling *tiling, int *axes)
+{
+    uint64_t taken = p->ordered;
+    int count = 0;
+    for (int i = -1; i < p->nest->kept && count < MOST_GROWN; i++) {
+        int axis = i >= 0 ? p->nest->kept - 1 - i : tiling->run_axes ? tiling->run[tiling->run_axes - 1] : p->nest->kept;
+        if (axis >= p->nest->kept || has_axis(taken, axis) || tiling->sizes[axis] == p->extents[axis]) continue;
+        taken |= 1ULL << axis;
+        axes[count++] = axis;
+    }
+    return count;
+}
+
+static bool fits_registers(const Proposer *p, const Tiling *tiling)
+{
+    uint64_t run = run_mask(tiling);
+    int64_t totals = vectors_along(p, tiling->sizes, run, UINT64_MAX);
+    if (p->nest->fold.kind >= FOLD_ARGMAX) return totals <= p->target->registers / 4;
+    if (p->nest->fold.kind != FOLD_DOT) return totals <= (p->work > 4 ? FEW_VECTORS : p->target->registers * 5 / 8);
+    int64_t first = vectors_along(p, tiling->sizes, run, p->operands[0]), second = vectors_along(p, tiling->sizes, run, p->operands[1]);
+    int64_t held = MIN(first, second) == totals ? 1 : MIN(first, second);
+    return totals + held + 1 + !p->nest->fold.fused <= p->target->registers;
+}
+
+static bool grow(const Proposer *p, Tiling *tiling, const Tiling *base, int axis)
+{
+    if (tiling->sizes[axis] == p->extents[axis]) return false;
+    tiling->sizes[axis] = (int)MIN(p->extents[axis], tiling->sizes[axis] + base->sizes[axis]);
+    return fits_registers(p, tiling);
+}
+
+enum { SHORTLIST = 6 };
+
+/* `best` has room for one more than the shortlist, and stays sorted. */
+static void shortlist(const Proposer *p, Candidates *best, const Tiling *tiling)
+{
+    double cycles = rough(p, tiling);
+    int at = best->count;
+    while (at > 0 && cycles < best->at[at - 1].cycles) at--;
+    if (at == SHORTLIST || (at > 0 && cycles == best->at[at - 1].cycles)) return;
+    memmove(&best->at[at + 1], &best->at[at], (size_t)(best->count - at) * sizeof *best->at);
+    best->at[at] = (Candidate){*tiling, cycles};
+    best->count = MIN(SHORTLIST, best->count + 1);
+}
+
+/* Tries every size along every two axes, and keeps the best two. */
+static void fill_registers(Proposer *p, const Tiling *base)
+{
+    int axes[MOST_GROWN], count = growable_axes(p, base, axes);
+    Candidates best = {(Candidate[SHORTLIST + 1]){0}};
+    shortlist(p, &best, base);
+    for (int i = 0; i < count; i++)
+        for (Tiling row = *base; grow(p, &row, base, axes[i]);) {
+            shortlist(p, &best, &row);
+            for (int j = i + 1; j < count; j++)
+                for (Tiling tiling = row; grow(p, &tiling, base, axes[j]);) shortlist(p, &best, &tiling);
+        }
+    EACH(candidate, best) *candidate = finished(p, &candidate->tiling, candidate->cycles);
+    sort_candidates(best);
+    for (int i = 0; i < MIN(2, best.count); i++) add(p, best.at[i]);
+}
+
+/* Grows along the growable axes from the `first`, to a few vectors; or takes an axis whole if that is near. */
+static void hide_latency(Proposer *p, Tiling tiling, int first)
+{
+    int axes[MOST_GROWN], count = growable_axes(p, &tiling, axes);
+    int64_t wanted = p->work > 96 ? 1 : p->work > 48 ? 2 : FEW_VECTORS;
+    if (first > 0 && first >= count) return;
+    for (int i = first; i < count; i++) {
+        int64_t vectors = vectors_along(p, tiling.sizes, run_mask(&tiling), UINT64_MAX);
+        int64_t size = tiling.sizes[axes[i]] * MAX(1, wanted / vectors), extent = p->extents[axes[i]];
+        tiling.sizes[axes[i]] = (int)(extent < 2 * size && vectors <= 2 * wanted && wanted > 1 ? extent : MIN(size, extent));
+    }
+    add(p, finished(p, &tiling, rough(p, &tiling)));
+}
+
+/* Widens the tile until each access has `reach` contiguous cells in it, where it has so many. */
+static Tiling with_neighbours(const Proposer *p, Tiling tiling, int64_t reach)
+{
+    EACH(access, p->accesses)
+        for (int64_t cells = 1; cells < reach;) {
+            int axis = continuing_axis(p, *access, cells);
+            if (axis < 0 || axis >= p->nest->kept || has_axis(p->ordered, axis)) break;
+            int64_t extent = p->extents[axis], size = round_up(ceil_div(reach, cells), tiling.sizes[axis]);
+            tiling.sizes[axis] = (int)(2 * extent <= 3 * size ? extent : size);
+            if (tiling.sizes[axis] < extent) break;
+            cells *= extent;
+        }
+    return tiling;
+}
+
+static void propose_run(Proposer *p, Tiling tiling)
+{
+    int64_t reaches[] = {1, MIN(p->lanes, GROUP_BYTES / p->cell_bytes), p->lanes, p->fold ? p->lanes : LINE_BYTES / p->cell_bytes};
+    Tiling previous = {0};
+    for (int i = !p->fold; i < COUNT_OF(reaches); i++) {
+        Tiling base = with_neighbours(p, tiling, reaches[i]);
+        int64_t vectors = vectors_along(p, base.sizes, run_mask(&base), UINT64_MAX);
+        if (memcmp(&base, &previous, sizeof base) == 0 || vectors > 4L * p->target->registers) continue;
+        previous = base;
+        if (p->fold) fill_registers(p, &base);
+        for (int first = 0; !p->fold && first < (p->work > 4 ? 2 : 1); first++) hide_latency(p, base, first);
+    }
+}
+
+/* Adds an axis to the run. All before it are whole; of it, the run takes enough to fill vectors exactly. */
+static void extend_run(Proposer *p, Tiling *tiling, int axis, bool propose)
+{
+    enum { LONGEST_RUN = 16 };
+    int64_t inner = points_along(p, tiling->sizes, run_mask(tiling)), exact = p->lanes / MIN(p->lanes, inner & -inner);
+    tiling->run[tiling->run_axes++] = axis;
+    int64_t sizes[] = {axis >= p->nest->kept ? p->extents[axis] : exact, p->lanes / inner};
+    for (int i = 0; i < 2 && propose; i++) {
+        if (i == 1 && (sizes[1] < 2 || sizes[1] == sizes[0] || axis >= p->nest->kept)) break;
+        tiling->sizes[axis] = (int)MIN(p->extents[axis], sizes[i]);
+        if (inner * tiling->sizes[axis] <= (int64_t)LONGEST_RUN * p->lanes || inner == 1) propose_run(p, *tiling);
+    }
+    tiling->sizes[axis] = (int)MIN(p->extents[axis], INT32_MAX);
+}
+
+static void propose_runs(Proposer *p, const Tiling *start)
+{
+    LIST(Tiling) seen = {0};
+    uint64_t leading = 0;
+    EACH(access, p->accesses) {
+        Tiling tiling = *start;
+        for (int64_t cells = 1; tiling.run_axes < MAX_RUN && cells <= 4L * p->lanes && (cells == 1 || cells % p->lanes);) {
+            int axis = continuing_axis(p, *access, cells);
+            if (axis < 0 || p->extents[axis] == 1 || has_axis(p->indexed, axis)) break;
+            bool fresh = true;
+            EACH(known, seen)
+                fresh &= known->run_axes != tiling.run_axes + 1 || known->run[tiling.run_axes] != axis ||
+                         memcmp(known->run, tiling.run, (size_t)tiling.run_axes * sizeof(int)) != 0;
+            extend_run(p, &tiling, axis, fresh);
+            PUSH(p->job, seen, tiling);
+            leading |= 1ULL << tiling.run[0];
+            cells *= p->extents[axis];
+        }
+    }
+    /* Side by side: when no access has a long run, an axis that is contiguous in none may still be best. */
+    bool short_runs = true;
+    for (int axis = 0; axis < p->nest->rank; axis++) short_runs &= !has_axis(leading, axis) || p->extents[axis] < 2L * p->lanes;
+    for (int axis = p->nest->rank - 1, tried = 0; axis >= 0 && short_runs && tried < 2; axis--) {
+        if (has_axis(leading | p->indexed, axis) || p->extents[axis] < (leading ? p->lanes : 2)) continue;
+        Tiling tiling = *start;
+        extend_run(p, &tiling, axis, true);
+        tried++;
+    }
+}
+
+static void propose_with_fold_lanes(Proposer *p, int fold_lanes)
+{
+    Tiling start = *scalar_tiling(p->job, p->nest);
+    start.vector_bytes = p->target->vector_bytes;
+    start.edge = p->target->masked_stores || p->fold ? EDGE_MASK : EDGE_OVERLAP;
+    if (p->nest->rank > p->nest->kept) p->extents[p->last] = start.sizes[p->last] = fold_lanes;
+    int before = p->found.count;
+    if (p->lanes > 1) propose_runs(p, &start);
+    if (p->found.count == before || (p->indexed && !p->fold)) {
+        int lanes = p->lanes;
+        p->lanes = 1;
+        propose_run(p, start);
+        p->lanes = lanes;
+    }
+}
+
+static void note_access(Proposer *p, const Access *access, bool in_terms)
+{
+    __typeof__(p->accesses) *list = in_terms ? &p->terms : &p->accesses;
+    EACH(known, *list)
+        if (!in_terms && memcmp((*known)->strides, access->strides, (size_t)p->nest->rank * sizeof(int64_t)) == 0) return;
+    if (list->count < MOST_ACCESSES) PUSH(p->job, *list, access);
+}
+
+static void survey(Proposer *p)
+{
+    enum { FORMULA_WORK = 16 };
+    const Nest *nest = p->nest;
+    const uint64_t *variation = nest_variation(p->job, nest);
+    p->cell_bytes = 1;
+    p->work = !p->fold ? 0.5 : nest->fold.kind >= FOLD_ARGMAX ? 3 : nest->fold.kind >= FOLD_MAX ? 1.5 : 1;
+    for (int i = nest->exprs.count - 1; i >= 0; i--) {
+        const Expr *expr = &nest->exprs.at[i];
+        bool in_terms = p->fold && variation[i] >> nest->kept;
+        if (expr->access) note_access(p, expr->access, false);
+        if (expr->access && in_terms) note_access(p, expr->access, true);
+        if (p->fold && !in_terms) continue;
+        if (variation[i] & ~p->indexed) p->cell_bytes = MAX(p->cell_bytes, type_size(expr->type));
+        if (expr->kind == EXPR_APPLY) p->work += expr->op >= OP_EXP ? FORMULA_WORK : 1;
+    }
+    for (int i = 0; i < 2 && p->fold; i++) p->operands[i] = p->fold->args[i] == NO_EXPR ? 0 : variation[p->fold->args[i]];
+    if (p->fold) p->cell_bytes = MAX(p->cell_bytes, MAX(type_size(nest->exprs.at[p->fold->args[0]].type), nest->fold.kind >= FOLD_ARGMAX ? 4 : 1));
+    p->lanes = MAX(1, MIN(MAX_LANES, p->target->vector_bytes / p->cell_bytes));
+    for (int axis = 0; axis < nest->rank; axis++) p->extents[axis] = axis < nest->kept ? nest->extents[axis] : 1;
+}
+
+Candidates propose_tilings(Job *job, const Target *target, const Nest *nest, const Traffic *traffic)
+{
+    int fold = nest_fold(nest);
+    Proposer p = {job, target, nest, traffic, fold == NO_EXPR ? NULL : &nest->exprs.at[fold], .last = MAX(0, nest->rank - 1)};
+    p.indexed = indexed_axes(job, nest, false);
+    p.ordered = indexed_axes(job, nest, true);
+    survey(&p);
+    Tiling *plain = scalar_tiling(job, nest);
+    propose_with_fold_lanes(&p, plain->sizes[p.last]);
+    if (p.fold && nest->rank > nest->kept && fold_order_is_free(nest->fold.kind, nest->exprs.at[p.fold->args[0]].type)) {
+        int64_t cells = 1;
+        for (int axis = 0; axis < nest->kept; axis++) cells *= nest->extents[axis];
+        int most = cells < FEW_VECTORS ? FEW_VECTORS * p.lanes : p.lanes;
+        while (most > nest->extents[p.last]) most /= 2;
+        for (int lanes = most; lanes > 1 && lanes >= most / 4; lanes /= 2) propose_with_fold_lanes(&p, lanes);
+    }
+    if (!p.found.count) PUSH(job, p.found, (Candidate){*plain});
+    sort_candidates(p.found);
+    return p.found;
+}

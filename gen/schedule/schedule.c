@@ -1,0 +1,148 @@
+#include "gen/schedule/schedule.h"
+
+#include "gen/schedule/fuse.h"
+#include "gen/schedule/search.h"
+#include "gen/schedule/strategy.h"
+#include "gen/schedule/transform.h"
+
+#include <string.h>
+
+static Strategy *const strategies[] = {offer_repacked_product, offer_streamed_fold, offer_blocked_permutation};
+
+typedef struct {
+    Scheduler *scheduler;
+    Job *job;
+    Map uses; /* of each buffer, in the whole program */
+} Walk;
+
+static double cycles_of(Steps steps)
+{
+    double cycles = 0;
+    EACH(step, steps) cycles += step->cycles;
+    return cycles;
+}
+
+/* A WHEN counts for its share of the loop's passes. */
+static void total_up(Step *step)
+{
+    double count = (double)step->counter->count;
+    step->cycles = cycles_of(step->body) * (step->kind == STEP_WHEN ? (double)(step->end - step->first) / count : MAX(1, count));
+}
+
+static Steps with_tilings(Scheduler *scheduler, Steps steps)
+{
+    Job *job = scheduler->job;
+    EACH(step, steps) {
+        if (step->kind == STEP_STREAM) {
+            step->cycles = step->nest->rank ? (double)step->nest->extents[0] : 1;
+        } else if (step->kind != STEP_NEST) {
+            with_tilings(scheduler, step->body);
+            total_up(step);
+        } else if (scheduler->untiled) {
+            step->cycles = untiled_cycles(job, scheduler->target, step->nest);
+        } else {
+            const char *key = nest_key(job, step->nest);
+            const Candidate **best = (const Candidate **)map_slot(job, &scheduler->tilings, key, strlen(key));
+            if (!*best) *best = rank_tilings(job, scheduler->target, step->nest, false).at;
+            step->tiling = &(*best)->tiling;
+            step->cycles = (*best)->cycles;
+        }
+    }
+    return steps;
+}
+
+static Steps schedule_nest(Scheduler *scheduler, const Step *step, Surroundings *around)
+{
+    Offers offers = {0};
+    for (int i = 0; i < COUNT_OF(strategies); i++) strategies[i](scheduler->job, scheduler->target, step->nest, around, &offers);
+    bool certain = false;
+    EACH(offer, offers) certain |= offer->certain;
+    if (!certain) PUSH(scheduler->job, offers, (Offer){{duplicate(scheduler->job, step, 1, sizeof *step), 1, 1}});
+    Offer best = {0};
+    double least = 0;
+    EACH(offer, offers) {
+        if (certain && !offer->certain) continue;
+        double cycles = cycles_of(with_tilings(scheduler, offer->steps));
+        if (around) cycles += cycles_of(with_tilings(scheduler, offer->before)) / (double)MAX(1, around->counter->count);
+        if (best.steps.count && cycles > least) continue;
+        best = *offer;
+        least = cycles;
+    }
+    if (around) append_steps(scheduler->job, &around->before, best.before);
+    return best.steps;
+}
+
+/* How far to look for groups. */
+typedef enum { FUSE_ALL, FUSE_LOOPS, FUSE_NONE } Fusing;
+
+static Steps schedule_steps(Walk *walk, Steps steps, const Map *local, Fusing fusing, Surroundings *around);
+
+static Steps schedule_control(Walk *walk, const Step *step, const Map *local, Fusing fusing, Surroundings *around)
+{
+    Step scheduled = *step;
+    Surroundings inside = {step->counter};
+    if (step->kind == STEP_LOOP) count_uses(walk->job, step->body, true, &inside.written);
+    scheduled.body = schedule_steps(walk, step->body, local, fusing, step->kind == STEP_LOOP ? &inside : around);
+    total_up(&scheduled);
+    PUSH(walk->job, inside.before, scheduled);
+    return inside.before;
+}
+
+/* The temporaries whose uses are all in the steps. */
+static Map local_to(Walk *walk, Steps steps)
+{
+    Map here = {0}, local = {0};
+    count_uses(walk->job, steps, false, &here);
+    EACH(step, steps)
+        for (int i = 0; step->nest && i < step->nest->exprs.count; i++) {
+            const Access *access = step->nest->exprs.at[i].access;
+            if (!access || access->buffer->kind != BUFFER_TEMPORARY) continue;
+            int *count = map_find_pointer(&here, access->buffer);
+            if (*count == *(const int *)map_find_pointer(&walk->uses, access->buffer)) *map_pointer_slot(walk->job, &local, access->buffer) = count;
+        }
+    return local;
+}
+
+static Steps schedule_group(Walk *walk, const Piece *piece, Surroundings *around)
+{
+    Steps best = {0};
+    Surroundings best_around = around ? *around : (Surroundings){0};
+    for (int across = 0; across <= (piece->across_size > 0); across++) {
+        Map made = {0};
+        Surroundings trial = around ? *around : best_around;
+        trial.before.capacity = 0; /* so that pushing copies */
+        Steps steps = run_by_tile(walk->job, &piece->group, across ? piece->across_size : piece->size, across, &made);
+        steps = schedule_steps(walk, steps, &made, across ? FUSE_NONE : FUSE_LOOPS, around ? &trial : NULL);
+        if (across && cycles_of(steps) >= cycles_of(best)) break;
+        best = steps;
+        best_around = trial;
+    }
+    if (around) *around = best_around;
+    return best;
+}
+
+/* `local` is NULL for steps as the plan gave them. */
+static Steps schedule_steps(Walk *walk, Steps steps, const Map *local, Fusing fusing, Surroundings *around)
+{
+    Map own = local ? (Map){0} : local_to(walk, steps);
+    Steps result = {0};
+    Pieces pieces = find_groups(walk->job, walk->scheduler->target, steps, local && fusing != FUSE_NONE ? local : &own, fusing != FUSE_ALL);
+    EACH(piece, pieces)
+        append_steps(walk->job, &result,
+                     !piece->step                     ? schedule_group(walk, piece, around)
+                     : piece->step->kind == STEP_NEST ? schedule_nest(walk->scheduler, piece->step, around)
+                                                      : schedule_control(walk, piece->step, local, fusing, around));
+    return result;
+}
+
+Program schedule_program(Scheduler *scheduler, const Program *program)
+{
+    Walk walk = {scheduler, scheduler->job};
+    count_uses(walk.job, program->steps, false, &walk.uses);
+    return (Program){program->arguments, schedule_steps(&walk, program->steps, NULL, FUSE_ALL, NULL)};
+}
+
+Program schedule_copies(Scheduler *scheduler, const Program *program)
+{
+    return (Program){program->arguments, with_tilings(scheduler, program->steps)};
+}

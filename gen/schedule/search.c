@@ -1,0 +1,95 @@
+#include "gen/schedule/search.h"
+
+#include "gen/lower/tidy.h"
+#include "gen/lower/tile.h"
+
+#include <inttypes.h>
+
+/* Proposals are lowered until this many instructions have been made, and only while their rough cost is near. */
+enum { INSTRUCTION_BUDGET = 6000, REFINED = 2 };
+static const double NEAR = 2.5;
+
+typedef struct {
+    Job *job;
+    const Target *target;
+    const Nest *nest;
+    const Traffic *traffic;
+    int instructions;
+    Candidates ranked;
+} Search;
+
+static void try_tiling(Search *search, const Tiling *tiling)
+{
+    Mark mark = job_mark(search->job);
+    Lowering lowering = {builder_start(search->job, search->target, (Buffers){0})};
+    lower_tiles(&lowering, search->nest, tiling, false);
+    Function *function = lowering.builder.function;
+    tidy(search->job, function);
+    double cycles = overlapped(issue_cycles(search->job, function), traffic_cycles(search->traffic, tiling));
+    search->instructions += function->id_count;
+    job_release(search->job, mark);
+    PUSH(search->job, search->ranked, (Candidate){*tiling, cycles});
+}
+
+/* Whether some tile's run may leave lanes over. */
+static bool has_edges(const Search *search, const Tiling *tiling)
+{
+    if (!tiling->run_axes) return false;
+    int outer = tiling->run[tiling->run_axes - 1];
+    int64_t run = 1, lanes = tiling->vector_bytes / type_size(search->nest->exprs.at[0].type);
+    for (int i = 0; i < tiling->run_axes - 1; i++) run *= tiling->sizes[tiling->run[i]];
+    int64_t left = outer < search->nest->kept ? search->nest->extents[outer] % tiling->sizes[outer] : 0;
+    return run * tiling->sizes[outer] % lanes || run * left % lanes;
+}
+
+static void refine(Search *search, Tiling tiling)
+{
+    Edge tried = tiling.edge;
+    bool edges = has_edges(search, &tiling);
+    for (tiling.edge = EDGE_OVERLAP; tiling.edge <= EDGE_MASK && edges; tiling.edge++)
+        if (tiling.edge != tried) try_tiling(search, &tiling);
+}
+
+Candidates rank_tilings(Job *job, const Target *target, const Nest *nest, bool thorough)
+{
+    Search search = {job, target, nest, traffic_of(job, target, nest)};
+    Candidates proposals = propose_tilings(job, target, nest, search.traffic);
+    EACH(proposal, proposals) {
+        if (!thorough && (search.instructions > INSTRUCTION_BUDGET || proposal->cycles > NEAR * proposals.at->cycles)) break;
+        Tiling tiling = proposal->tiling;
+        try_tiling(&search, &tiling);
+        tiling.edge = EDGE_HALVES;
+        if (tiling.run_axes > 1 && !target->any_shuffle && tiling.vector_bytes == 2 * GROUP_BYTES) try_tiling(&search, &tiling);
+    }
+    sort_candidates(search.ranked);
+    for (int i = 0, count = search.ranked.count; i < (thorough ? count : MIN(REFINED, count)); i++)
+        if (thorough || search.ranked.at[i].cycles < 1.2 * search.ranked.at->cycles) refine(&search, search.ranked.at[i].tiling);
+    sort_candidates(search.ranked);
+    return search.ranked;
+}
+
+double untiled_cycles(Job *job, const Target *target, const Nest *nest)
+{
+    return propose_tilings(job, target, nest, traffic_of(job, target, nest)).at->cycles;
+}
+
+const char *nest_key(Job *job, const Nest *nest)
+{
+    Text key = {job};
+    Map buffers = {0};
+    put_integers(&key, nest->extents, nest->rank);
+    put(&key, "; %d kept; %s %d %d", nest->kept, fold_name(nest->fold.kind), nest->fold.lanes, nest->fold.fused);
+    EACH(expr, nest->exprs) {
+        put(&key, "; %d %d %d %d %d %d", expr->kind, expr->type, expr->op, expr->args[0], expr->args[1], expr->args[2]);
+        if (!expr->access) continue;
+        const Access *access = expr->access;
+        const Expr **first = (const Expr **)map_pointer_slot(job, &buffers, access->buffer);
+        if (!*first) *first = expr;
+        put(&key, " %d %d+%" PRId64 " ", buffer_is_read_only(access->buffer), (int)(*first - nest->exprs.at),
+            access->offset - (*first)->access->offset);
+        put_integers(&key, access->strides, nest->rank);
+        EACH(shift, access->shifts)
+            if (!shift->counter) put(&key, " by %d", shift->check);
+    }
+    return text_string(&key);
+}

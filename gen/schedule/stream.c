@@ -1,0 +1,89 @@
+/* A tile that folds down the columns of a large array takes a line from each row, and no prefetcher follows
+ * that. Folding a few rows at a time keeps the order, since each total resumes where it stopped. */
+#include "gen/schedule/strategy.h"
+#include "gen/schedule/tiling.h"
+#include "gen/schedule/transform.h"
+
+#include <stdlib.h>
+
+enum { ROWS_AT_ONCE = 8, PRODUCT_ROWS_AT_ONCE = 16, WIDE_ROW_BYTES = 512 };
+
+/* The largest load whose every step along the fold is a long way on, or NULL. */
+static const Access *walked_down(const Target *target, const Nest *nest)
+{
+    const Access *largest = NULL;
+    int64_t most = target->l2_bytes / 2;
+    EACH(expr, nest->exprs) {
+        if (expr->kind == EXPR_CHECK) return NULL;
+        if (expr->kind != EXPR_LOAD) continue;
+        int64_t size = type_size(expr->type), bytes = size;
+        for (int axis = 0; axis < nest->rank; axis++) bytes *= expr->access->strides[axis] ? nest->extents[axis] : 1;
+        if (llabs(expr->access->strides[nest->rank - 1]) * size < WIDE_ROW_BYTES || bytes <= most) continue;
+        largest = expr->access;
+        most = bytes;
+    }
+    return largest;
+}
+
+/* The nest, resuming from `totals` and stopping there, as asked. */
+static Nest *resumed(Job *job, Nest *nest, const Access *totals, bool resumes, bool stops)
+{
+    int fold = nest_fold(nest);
+    Type type = nest->exprs.at[fold].type;
+    __typeof__(nest->exprs) exprs = {0};
+    PUSH(job, exprs, (Expr){EXPR_LOAD, type, {NO_EXPR, NO_EXPR, NO_EXPR}, .access = duplicate(job, totals, 1, sizeof *totals)});
+    EACH(expr, nest->exprs) {
+        for (int i = 0; i < MAX_OPERANDS; i++) expr->args[i] += expr->args[i] != NO_EXPR;
+        if (expr->kind == EXPR_FOLD && resumes) expr->args[2] = 0;
+        if (stops && expr->kind == EXPR_STORE) *expr = (Expr){EXPR_CONSTANT, type, {NO_EXPR, NO_EXPR, NO_EXPR}};
+        PUSH(job, exprs, *expr);
+    }
+    if (stops) PUSH(job, exprs, (Expr){EXPR_STORE, type, {fold + 1, NO_EXPR, NO_EXPR}, .access = duplicate(job, totals, 1, sizeof *totals)});
+    nest->exprs = exprs;
+    nest_prune(job, nest);
+    return nest;
+}
+
+static void fold_in_bands(Job *job, const Nest *nest, void *rows, Steps *steps)
+{
+    int64_t band = *(const int64_t *)rows;
+    int axis = nest->kept;
+    int64_t cells = 1, bands = ceil_div(nest->extents[axis], band), last = (bands - 1) * band;
+    Access totals = {0};
+    for (int kept = nest->kept - 1; kept >= 0; cells *= nest->extents[kept--]) totals.strides[kept] = cells;
+    totals.buffer = temporary_buffer(job, nest->exprs.at[nest_fold(nest)].type, cells);
+    PUSH(job, *steps, nest_step(resumed(job, nest_slice(job, nest, axis, 0, band), &totals, false, true)));
+    if (bands > 2) {
+        Step loop = block_loop(job, bands - 2, 1, false);
+        Nest *middle = nest_slice_at(job, nest_slice(job, nest, axis, band, band), axis, loop.counter, band, band);
+        PUSH(job, loop.body, nest_step(resumed(job, middle, &totals, true, true)));
+        PUSH(job, *steps, loop);
+    }
+    PUSH(job, *steps, nest_step(resumed(job, nest_slice(job, nest, axis, last, nest->extents[axis] - last), &totals, true, false)));
+}
+
+void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const Surroundings *around, Offers *offers)
+{
+    (void)around;
+    if (nest->rank == nest->kept || nest->fold.lanes > 1 || nest->fold.kind >= FOLD_ARGMAX) return;
+    const Access *walked = walked_down(target, nest);
+    if (!walked) return;
+    int64_t rows = 1, totals = type_size(walked->buffer->type), sizes[MAX_AXES];
+    for (int axis = nest->kept + 1; axis < nest->rank; axis++) rows *= nest->extents[axis];
+    int64_t band = MAX(1, (nest->fold.kind == FOLD_DOT ? PRODUCT_ROWS_AT_ONCE : ROWS_AT_ONCE) / rows);
+    if (nest->extents[nest->kept] < 2 * band) return;
+
+    /* Outside the bands go the axes that step over whole columns, and as much as keeps the totals in cache. */
+    int widest = -1;
+    for (int axis = 0; axis < nest->kept; axis++) {
+        bool outer = llabs(walked->strides[axis]) > llabs(walked->strides[nest->kept]);
+        totals *= sizes[axis] = outer ? 1 : nest->extents[axis];
+        if (walked->strides[axis] && !outer && (widest < 0 || sizes[axis] > sizes[widest])) widest = axis;
+    }
+    if (widest < 0 || totals / sizes[widest] > 64L * type_size(walked->buffer->type)) return;
+    int64_t blocks = ceil_div(totals, nest->fold.kind == FOLD_DOT ? target->l2_bytes / 4 : target->l1_bytes / 2);
+    sizes[widest] = MIN(sizes[widest], round_up(ceil_div(sizes[widest], blocks), 96));
+    Offer offer = {0};
+    for_each_block(job, nest, sizes, NULL, fold_in_bands, &band, &offer.steps);
+    PUSH(job, *offers, offer);
+}

@@ -1,0 +1,116 @@
+/* Counts cache misses by working sets: what one pass of a loop touches is fetched once for the whole loop
+ * if it fits the cache, and again on every pass if not. */
+#include "gen/schedule/cost.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LINE = 64, PAGE = 4096, MOST_STREAMS = 6, FOLLOWED_RUNS = 24 };
+
+/* One access, with its axes from the finest stride. */
+typedef struct {
+    const Access *access;
+    bool stored;
+    int rank, axes[MAX_AXES];
+    int64_t strides[MAX_AXES]; /* in bytes */
+} Stream;
+
+struct Traffic {
+    const Target *target;
+    const Nest *nest;
+    LIST(Stream) streams;
+};
+
+static Stream stream_of(const Nest *nest, const Expr *expr)
+{
+    Stream stream = {expr->access, expr->kind == EXPR_STORE};
+    for (int axis = 0; axis < nest->rank; axis++) {
+        int64_t stride = llabs(expr->access->strides[axis]) * type_size(expr->access->buffer->type);
+        if (!stride) continue;
+        int at = stream.rank++;
+        for (; at > 0 && stream.strides[at - 1] > stride; at--) {
+            stream.strides[at] = stream.strides[at - 1];
+            stream.axes[at] = stream.axes[at - 1];
+        }
+        stream.strides[at] = stride;
+        stream.axes[at] = axis;
+    }
+    return stream;
+}
+
+Traffic *traffic_of(Job *job, const Target *target, const Nest *nest)
+{
+    Traffic *traffic = CLONE(job, &((Traffic){target, nest}), 1);
+    EACH(expr, nest->exprs) {
+        bool known = !expr->access || traffic->streams.count == MOST_STREAMS;
+        EACH(stream, traffic->streams)
+            known = known || (stream->access->buffer == expr->access->buffer &&
+                              memcmp(stream->access->strides, expr->access->strides, (size_t)nest->rank * sizeof(int64_t)) == 0);
+        if (!known) PUSH(job, traffic->streams, stream_of(nest, expr));
+    }
+    return traffic;
+}
+
+typedef struct {
+    double runs, lines; /* contiguous runs, and the lines of each */
+    double crowding;    /* runs a multiple of a large power of two apart can use only some of a cache's sets */
+} Footprint;
+
+static Footprint footprint(const Stream *stream, const int64_t *sizes)
+{
+    int64_t run = type_size(stream->access->buffer->type), gaps = PAGE;
+    double runs = 1;
+    for (int i = 0; i < stream->rank; i++) {
+        int64_t size = sizes[stream->axes[i]], stride = stream->strides[i];
+        if (size == 1) continue;
+        if (runs == 1 && stride <= MAX(run, LINE)) {
+            run += (size - 1) * stride;
+        } else {
+            runs *= (double)size;
+            gaps |= stride;
+        }
+    }
+    int64_t period = runs > 1 ? gaps & -gaps : LINE;
+    double lines = period < LINE ? (double)(run + LINE - period) / LINE : (double)ceil_div(run, LINE);
+    return (Footprint){runs, lines, fmax(1, (double)period / (lines * LINE))};
+}
+
+double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
+{
+    /* Cycles for a line, and for starting a run that no prefetcher is following. */
+    static const double line_cycles[] = {1.6, 2.5}, run_cycles[] = {0.5, 10};
+    const Nest *nest = traffic->nest;
+    const double capacities[] = {0.85 * (double)traffic->target->l1_bytes, 0.75 * (double)traffic->target->l2_bytes};
+    int order[MAX_AXES];
+    int64_t sizes[MAX_AXES];
+    double repeats = 1, cycles = 0, followed[MOST_STREAMS];
+    bool overflowed[2] = {false, false};
+    tiling_loop_order(nest, tiling, order);
+    for (int axis = 0; axis < nest->rank; axis++) {
+        if (axis >= nest->kept) order[axis] = axis;
+        sizes[axis] = tiling->sizes[axis];
+        repeats *= (double)ceil_div(nest->extents[axis], sizes[axis]);
+    }
+    for (int i = 0; i < traffic->streams.count; i++) followed[i] = footprint(&traffic->streams.at[i], sizes).lines;
+    for (int level = nest->rank - 1; level >= 0 && !overflowed[1]; level--) {
+        int axis = order[level];
+        repeats /= (double)ceil_div(nest->extents[axis], sizes[axis]);
+        sizes[axis] = nest->extents[axis];
+        double bytes = 0, lines = 0, starts = 0;
+        for (int i = 0; i < traffic->streams.count; i++) {
+            Footprint touched = footprint(&traffic->streams.at[i], sizes);
+            double moved = touched.runs * touched.lines * (traffic->streams.at[i].stored ? 2 : 1);
+            if (touched.runs <= FOLLOWED_RUNS) followed[i] = touched.lines;
+            bytes += touched.runs * touched.lines * touched.crowding * LINE;
+            lines += moved;
+            starts += moved / followed[i];
+        }
+        for (int cache = 0; cache < 2; cache++) {
+            if (overflowed[cache] || bytes <= capacities[cache]) continue;
+            overflowed[cache] = true;
+            cycles += repeats * (lines * line_cycles[cache] + starts * run_cycles[cache]);
+        }
+    }
+    return cycles;
+}
