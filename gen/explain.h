@@ -6,6 +6,7 @@
 #include "ir/verify.h"
 
 /* Says in words how a kernel runs on one target, and where its time goes. */
-void explain(Text *out, const Kernel *kernel, const Program *scheduled, const Function *function, const Proof *proof);
+void explain(Text *out, const Kernel *kernel, const Program *scheduled, const Function *function,
+             const Proof *proof);
 
 #endif

@@ -14,7 +14,8 @@
 
 enum { SCRATCH_ALIGNMENT = 64 };
 
-static const char *const pass_names[] = {"read", "simplify", "sparse", "order", "nests", "pack", "schedule", "lower", "place"};
+static const char *const pass_names[] = {"read", "simplify", "sparse", "order", "nests",
+                                         "pack", "schedule", "lower",  "place"};
 
 typedef struct {
     Job *job;
@@ -51,7 +52,8 @@ static void list_constants(Pipeline *pipeline, Steps steps)
     }
 }
 
-static const Function *lower_and_verify(Pipeline *pipeline, const char *name, const Target *target, const Program *program, Proof *proof)
+static const Function *lower_and_verify(Pipeline *pipeline, const char *name, const Target *target,
+                                        const Program *program, Proof *proof)
 {
     Job *job = pipeline->job;
     Function *function = lower_program(job, target, program, NULL);
@@ -68,7 +70,8 @@ static void add_variant(Pipeline *pipeline, Kernel *kernel, Scheduler *scheduler
     share_among_threads(pipeline->job, scheduled.steps);
     if (dump(pipeline, "schedule")) program_print(dump(pipeline, "schedule"), &scheduled);
     Proof proof;
-    const Function *function = lower_and_verify(pipeline, kernel->symbol, scheduler->target, &scheduled, &proof);
+    const Function *function =
+        lower_and_verify(pipeline, kernel->symbol, scheduler->target, &scheduled, &proof);
     PUSH(pipeline->job, kernel->variants, function);
     if (function->shared_bytes || function->task_bytes)
         kernel->scratch_bytes = MAX(kernel->scratch_bytes, function->shared_bytes + SCRATCH_ALIGNMENT);
@@ -85,15 +88,18 @@ static void add_packers(Pipeline *pipeline, Kernel *kernel, const Program *packe
         if (!signature->arguments.at[argument].packed) continue;
         Program copies = schedule_copies(weakest, packers++);
         Proof proof;
-        const Function *function = lower_and_verify(pipeline, kernel->symbol, weakest->target, &copies, &proof);
-        PUSH(pipeline->job, kernel->packers, (Packer){argument, buffer_bytes(LAST(copies.arguments)), function});
+        const Function *function =
+            lower_and_verify(pipeline, kernel->symbol, weakest->target, &copies, &proof);
+        PUSH(pipeline->job, kernel->packers,
+             (Packer){argument, buffer_bytes(LAST(copies.arguments)), function});
     }
 }
 
 static Kernel compile_kernel(Pipeline *pipeline, const Graph *graph)
 {
     const CompileOptions *options = pipeline->options;
-    Kernel kernel = {formatted(pipeline->job, "%s%s", options->prefix ? options->prefix : "", graph->signature.name)};
+    Kernel kernel = {
+        formatted(pipeline->job, "%s%s", options->prefix ? options->prefix : "", graph->signature.name)};
     graph = after_graph_pass(pipeline, "read", graph);
     graph = after_graph_pass(pipeline, "simplify", simplify(graph));
     graph = after_graph_pass(pipeline, "sparse", skip_zeros(graph));
@@ -106,7 +112,8 @@ static Kernel compile_kernel(Pipeline *pipeline, const Graph *graph)
     if (dump(pipeline, "pack")) program_print(dump(pipeline, "pack"), &program);
     list_constants(pipeline, program.steps);
 
-    for (int i = 0; i < options->targets.count; i++) add_variant(pipeline, &kernel, &pipeline->schedulers[i], &program);
+    for (int i = 0; i < options->targets.count; i++)
+        add_variant(pipeline, &kernel, &pipeline->schedulers[i], &program);
     add_packers(pipeline, &kernel, packers);
     return kernel;
 }
@@ -134,6 +141,7 @@ Compiled compile_plan(Job *job, const Source *source, const CompileOptions *opti
         Kernel kernel = compile_kernel(&pipeline, *graph);
         PUSH(job, compiled.module.kernels, kernel);
     }
-    if (options->only && !compiled.module.kernels.count) fail(job, NOWHERE, "%s has no kernel named '%s'", source->name, options->only);
+    if (options->only && !compiled.module.kernels.count)
+        fail(job, NOWHERE, "%s has no kernel named '%s'", source->name, options->only);
     return compiled;
 }

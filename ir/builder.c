@@ -118,7 +118,8 @@ static bool is_splat(const Instr *value)
 static Formula cached_formula(Builder *b, Op op, Type operand, Type result)
 {
     Formula *formula = &b->formulas[op - OP_MAXIMUM];
-    if (op == OP_SATURATE || !formula->count || LAST(*formula).type != result) *formula = formula_of(b->job, op, operand, result);
+    if (op == OP_SATURATE || !formula->count || LAST(*formula).type != result)
+        *formula = formula_of(b->job, op, operand, result);
     return *formula;
 }
 
@@ -134,7 +135,8 @@ static Instr *follow(Builder *b, const FormulaLine *line, Instr *const *operands
 void build_in_lockstep(Builder *b, Op op, Type type, int count, Operands *operands, Instr **results)
 {
     if (!op_is_compound(op)) {
-        for (int i = 0; i < count; i++) results[i] = build_apply(b, op, type, operands[i][0], operands[i][1], operands[i][2]);
+        for (int i = 0; i < count; i++)
+            results[i] = build_apply(b, op, type, operands[i][0], operands[i][1], operands[i][2]);
         return;
     }
     Formula formula = cached_formula(b, op, operands[0][0]->type, type);

@@ -24,12 +24,14 @@ static Cells next_vector(int run, int *done, int lanes, Edge edge)
 static Cells next_halves(int run, int *done, int lanes)
 {
     Cells vector = {lanes};
-    for (int lane = 0; lane < lanes; lane++) vector.cells[lane] = *done / 2 + lane % (lanes / 2) + lane / (lanes / 2) * (run / 2);
+    for (int lane = 0; lane < lanes; lane++)
+        vector.cells[lane] = *done / 2 + lane % (lanes / 2) + lane / (lanes / 2) * (run / 2);
     *done += lanes;
     return vector;
 }
 
-Arrangement arrange(Job *job, int rank, const int *sizes, const int *order, int run_axes, int lanes, Edge edge)
+Arrangement arrange(Job *job, int rank, const int *sizes, const int *order, int run_axes, int lanes,
+                    Edge edge)
 {
     Arrangement a = {.points = 1, .run = 1};
     for (int i = 0; i < rank; i++) {
@@ -40,7 +42,8 @@ Arrangement arrange(Job *job, int rank, const int *sizes, const int *order, int 
     }
     bool halves = edge == EDGE_HALVES && lanes > 1 && a.run % lanes == 0;
     for (int done = 0; done < a.run; a.per_row++)
-        PUSH(job, a.vectors, halves ? next_halves(a.run, &done, lanes) : next_vector(a.run, &done, lanes, edge));
+        PUSH(job, a.vectors,
+             halves ? next_halves(a.run, &done, lanes) : next_vector(a.run, &done, lanes, edge));
     for (int row = a.run; row < a.points; row += a.run)
         for (int i = 0; i < a.per_row; i++) {
             Cells vector = a.vectors.at[i];

@@ -14,7 +14,8 @@ typedef struct {
 } Arrangement;
 
 /* `sizes` is by the nest's axes. The first `run_axes` of `order`, which lists them all, make the run. */
-Arrangement arrange(Job *job, int rank, const int *sizes, const int *order, int run_axes, int lanes, Edge edge);
+Arrangement arrange(Job *job, int rank, const int *sizes, const int *order, int run_axes, int lanes,
+                    Edge edge);
 /* Only the first lane of each vector. */
 Arrangement first_lanes(Job *job, const Arrangement *arrangement);
 

@@ -75,7 +75,8 @@ struct Evaluation {
 
 static Slot *slot_of(const Evaluation *evaluation, int expr, int slot)
 {
-    return &evaluation->slots[(size_t)evaluation->part->number[expr] * (size_t)evaluation->slot_count + (size_t)slot];
+    return &evaluation->slots[(size_t)evaluation->part->number[expr] * (size_t)evaluation->slot_count +
+                              (size_t)slot];
 }
 
 static Builder *builder_of(const Evaluation *evaluation)
@@ -92,7 +93,8 @@ static Address tile_address(Evaluation *evaluation, const Access *access, int sl
     Address address = access_address(tile->lowering, access, evaluation->checks);
     for (int axis = 0; axis < tile->nest->rank; axis++) {
         const Origin *origin = &tile->origins[axis];
-        address = address_plus(builder_of(evaluation)->job, address, origin->loop, origin->step * access->strides[axis]);
+        address = address_plus(builder_of(evaluation)->job, address, origin->loop,
+                               origin->step * access->strides[axis]);
         address.offset += origin->start * access->strides[axis];
     }
     return address;
@@ -105,7 +107,8 @@ static Site *site_at(Evaluation *evaluation, Address address, bool stored, Sites
     Term *key = NEW_ARRAY(job, Term, address.terms.count + 1);
     key[0] = (Term){(Instr *)address.buffer, stored};
     for (int i = 0; i < address.terms.count; i++) key[i + 1] = address.terms.at[i];
-    Site **site = (Site **)map_slot(job, &evaluation->sites, key, (size_t)(address.terms.count + 1) * sizeof *key);
+    Site **site =
+        (Site **)map_slot(job, &evaluation->sites, key, (size_t)(address.terms.count + 1) * sizeof *key);
     if (!*site) {
         *site = NEW(job, Site);
         (*site)->base = address;
@@ -144,9 +147,11 @@ static void plan_loads(Evaluation *evaluation, const int *exprs, int count)
     Sites sites = {0};
     evaluation->sites = (Map){0};
     for (int i = 0; i < count; i++)
-        if (evaluation->tile->nest->exprs.at[exprs[i]].kind == EXPR_LOAD) locate(evaluation, exprs[i], &sites);
+        if (evaluation->tile->nest->exprs.at[exprs[i]].kind == EXPR_LOAD)
+            locate(evaluation, exprs[i], &sites);
     EACH(site, sites)
-        (*site)->network = gather_from_memory(builder_of(evaluation), (*site)->base, (*site)->cells.at, (*site)->cells.count);
+        (*site)->network = gather_from_memory(builder_of(evaluation), (*site)->base, (*site)->cells.at,
+                                              (*site)->cells.count);
 }
 
 static void apply(Evaluation *evaluation, int number, const int *slots, int count)
@@ -155,7 +160,8 @@ static void apply(Evaluation *evaluation, int number, const int *slots, int coun
     Operands operands[LOCKSTEP] = {0};
     Instr *results[LOCKSTEP];
     for (int i = 0; i < count; i++)
-        for (int n = 0; n < op_operands(expr->op); n++) operands[i][n] = evaluated(evaluation, expr->args[n], slots[i]);
+        for (int n = 0; n < op_operands(expr->op); n++)
+            operands[i][n] = evaluated(evaluation, expr->args[n], slots[i]);
     build_in_lockstep(builder_of(evaluation), expr->op, expr->type, count, operands, results);
     for (int i = 0; i < count; i++) slot_of(evaluation, number, slots[i])->value = results[i];
 }
@@ -203,7 +209,8 @@ Evaluation *evaluation_start(const Tile *tile, const Part *part, const Arrangeme
 
 void evaluation_provide(Evaluation *evaluation, int expr, Instr *const *values)
 {
-    for (int slot = 0; slot < evaluation->slot_count; slot++) slot_of(evaluation, expr, slot)->value = values[slot];
+    for (int slot = 0; slot < evaluation->slot_count; slot++)
+        slot_of(evaluation, expr, slot)->value = values[slot];
 }
 
 Instr *evaluated(Evaluation *evaluation, int number, int slot)
@@ -216,7 +223,8 @@ Instr *evaluated(Evaluation *evaluation, int number, int slot)
     switch (expr->kind) {
     case EXPR_CONSTANT: return build_splat(b, expr->type, lanes, expr->bits);
     case EXPR_LOAD: return network_output(known->site->network, known->number);
-    case EXPR_COUNTER: return build_broadcast(b, counter_value(evaluation->tile->lowering, expr->counter), lanes);
+    case EXPR_COUNTER:
+        return build_broadcast(b, counter_value(evaluation->tile->lowering, expr->counter), lanes);
     case EXPR_CHECK: return build_broadcast(b, evaluated(evaluation->indices, number, slot), lanes);
     case EXPR_APPLY:
     case EXPR_FOLD:
@@ -228,7 +236,8 @@ Instr *evaluated(Evaluation *evaluation, int number, int slot)
 void evaluate(Evaluation *evaluation, const int *slots, int count)
 {
     EACH(number, evaluation->part->exprs)
-        if (evaluation->tile->nest->exprs.at[*number].kind == EXPR_APPLY) apply(evaluation, *number, slots, count);
+        if (evaluation->tile->nest->exprs.at[*number].kind == EXPR_APPLY)
+            apply(evaluation, *number, slots, count);
 }
 
 /* Whether each vector can be stored as soon as it is known, which frees its register. */
@@ -260,18 +269,22 @@ void evaluate_and_store(Evaluation *evaluation)
     EACH(number, evaluation->part->exprs)
         if (nest->exprs.at[*number].kind == EXPR_STORE) locate(evaluation, *number, &sites);
     EACH(site, sites)
-        if (!stores_at_once(evaluation, *site)) (*site)->values.at = NEW_ARRAY(b->job, Instr *, (*site)->cells.count);
+        if (!stores_at_once(evaluation, *site))
+            (*site)->values.at = NEW_ARRAY(b->job, Instr *, (*site)->cells.count);
     int batches = (int)ceil_div(evaluation->slot_count, LOCKSTEP);
     for (int batch = 0; batch < batches; batch++) {
-        int first = batch * evaluation->slot_count / batches, count = (batch + 1) * evaluation->slot_count / batches - first;
+        int first = batch * evaluation->slot_count / batches,
+            count = (batch + 1) * evaluation->slot_count / batches - first;
         int slots[LOCKSTEP];
         for (int i = 0; i < count; i++) slots[i] = first + i;
         EACH(number, evaluation->part->exprs) {
             ExprKind kind = nest->exprs.at[*number].kind;
             if (kind == EXPR_APPLY) apply(evaluation, *number, slots, count);
-            for (int i = 0; kind == EXPR_STORE && i < count; i++) store_or_keep(evaluation, *number, slots[i]);
+            for (int i = 0; kind == EXPR_STORE && i < count; i++)
+                store_or_keep(evaluation, *number, slots[i]);
         }
     }
     EACH(site, sites)
-        if ((*site)->values.at) scatter(b, (*site)->base, (*site)->values.at, (*site)->cells.at, (*site)->cells.count);
+        if ((*site)->values.at)
+            scatter(b, (*site)->base, (*site)->values.at, (*site)->cells.at, (*site)->cells.count);
 }

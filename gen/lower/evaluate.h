@@ -7,9 +7,9 @@
 
 /* Some of a nest's expressions: the fold's terms, what it resumes from, or the rest. */
 typedef struct Part {
-    LIST(int) exprs; /* in order */
-    int *number;     /* each expression's place among them */
-    int cell_bytes;  /* of the widest type */
+    LIST(int) exprs;      /* in order */
+    int *number;          /* each expression's place among them */
+    int cell_bytes;       /* of the widest type */
     struct Part *indices; /* the checks and all they need, which are scalars; or NULL */
 } Part;
 

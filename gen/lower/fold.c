@@ -8,14 +8,14 @@ typedef struct {
     Builder *b;
     const Nest *nest;
     const Expr *expr;
-    Type type, index_type; /* of the terms, and of an argmax's positions */
+    Type type, index_type;         /* of the terms, and of an argmax's positions */
     bool seeks, extreme, greatest; /* it is an argmax or argmin; that, or a max or min; and which way */
-    int last, lanes;       /* the last folded axis, and the totals along it */
-    int64_t positions[MAX_AXES]; /* the row-major strides of the folded axes */
-    int64_t names[MAX_AXES];     /* strides that tell the tile's points apart */
+    int last, lanes;               /* the last folded axis, and the totals along it */
+    int64_t positions[MAX_AXES];   /* the row-major strides of the folded axes */
+    int64_t names[MAX_AXES];       /* strides that tell the tile's points apart */
     Arrangement arrangement;
-    int count;      /* of vectors */
-    Instr **state;  /* the totals; for an argmax then their positions, and the position of the origin */
+    int count;     /* of vectors */
+    Instr **state; /* the totals; for an argmax then their positions, and the position of the origin */
     int state_count;
 } Folding;
 
@@ -70,7 +70,8 @@ static void seek(Folding *f, int vector, Instr *x, const Cells *positions, int64
     Bits offsets[MAX_LANES];
     signed char picks[MAX_LANES];
     for (int lane = 0; lane < x->lanes; lane++) {
-        offsets[lane] = bits_of_integer(f->index_type, positions->cells[lane] == NO_CELL ? 0 : positions->cells[lane] + step);
+        offsets[lane] = bits_of_integer(
+            f->index_type, positions->cells[lane] == NO_CELL ? 0 : positions->cells[lane] + step);
         picks[lane] = (signed char)lane;
     }
     Instr *origin = build_shuffle(f->b, f->state[2 * (size_t)f->count], NULL, x->lanes, picks);
@@ -90,14 +91,16 @@ static Instr *accumulate(const Folding *f, Evaluation *terms, int slot, Instr *t
 }
 
 /* A remainder's step ends with the row, so its first `repeated` lanes hold terms that are already in. */
-static Instr *accumulate_remainder(const Folding *f, Evaluation *terms, int slot, const Cells *along, int repeated)
+static Instr *accumulate_remainder(const Folding *f, Evaluation *terms, int slot, const Cells *along,
+                                   int repeated)
 {
     Instr *total = f->state[slot % f->count];
     signed char picks[MAX_LANES];
     bool any = false;
     for (int lane = 0; lane < total->lanes; lane++) {
         bool fresh = along->cells[lane] >= repeated;
-        picks[lane] = (signed char)(along->cells[lane] == NO_CELL ? ANY_LANE : lane + (fresh ? total->lanes : 0));
+        picks[lane] =
+            (signed char)(along->cells[lane] == NO_CELL ? ANY_LANE : lane + (fresh ? total->lanes : 0));
         any |= fresh;
     }
     return any ? build_shuffle(f->b, total, accumulate(f, terms, slot, total), total->lanes, picks) : total;
@@ -121,18 +124,21 @@ static void emit_steps(Folding *f, const FoldStep *steps, int count)
         int step = n / f->count, vector = nth_vector(f, n % f->count), slot = step * f->count + vector;
         if (n % LOCKSTEP == 0) {
             int slots[LOCKSTEP], batch = MIN(LOCKSTEP, count * f->count - n);
-            for (int i = 0; i < batch; i++) slots[i] = (n + i) / f->count * f->count + nth_vector(f, (n + i) % f->count);
+            for (int i = 0; i < batch; i++)
+                slots[i] = (n + i) / f->count * f->count + nth_vector(f, (n + i) % f->count);
             evaluate(terms, slots, batch);
         }
         int64_t position = 0, past = steps[step].along[f->last] % f->lanes;
-        for (int axis = f->nest->kept; axis < f->nest->rank; axis++) position += steps[step].along[axis] * f->positions[axis];
+        for (int axis = f->nest->kept; axis < f->nest->rank; axis++)
+            position += steps[step].along[axis] * f->positions[axis];
         Instr **total = &f->state[vector];
         if (f->seeks) {
             seek(f, vector, evaluated(terms, f->expr->args[0], slot), &along[vector], position);
         } else if (f->extreme) { /* two terms share one test for NaN */
             Instr *x = evaluated(terms, f->expr->args[0], slot), *y = waiting[vector] ? waiting[vector] : x;
             waiting[vector] = waiting[vector] || step == count - 1 ? NULL : x;
-            if (!waiting[vector]) *total = nan_if_either(f, x, y, better(f, x == y ? x : better(f, x, y), *total));
+            if (!waiting[vector])
+                *total = nan_if_either(f, x, y, better(f, x == y ? x : better(f, x, y), *total));
         } else {
             *total = past ? accumulate_remainder(f, terms, slot, &along[vector], f->lanes - (int)past)
                           : accumulate(f, terms, slot, *total);
@@ -144,7 +150,9 @@ static void advance(Folding *f, int64_t terms)
 {
     if (!f->seeks) return;
     Instr **origin = &f->state[2 * (size_t)f->count];
-    *origin = apply(f, OP_ADD, *origin, build_splat(f->b, f->index_type, (*origin)->lanes, bits_of_integer(f->index_type, terms)));
+    *origin =
+        apply(f, OP_ADD, *origin,
+              build_splat(f->b, f->index_type, (*origin)->lanes, bits_of_integer(f->index_type, terms)));
 }
 
 static int64_t steps_from(const Folding *f, int axis, int64_t first)
@@ -230,7 +238,8 @@ static Instr **rearranged(const Folding *f, const Arrangement *to, int64_t offse
     Job *job = f->b->job;
     int count = to->vectors.count;
     Instr **from = f->state + (positions ? f->count : 0);
-    Cells *held = arranged_cells(job, &f->arrangement, f->names, 0), *wanted = arranged_cells(job, to, f->names, offset);
+    Cells *held = arranged_cells(job, &f->arrangement, f->names, 0),
+          *wanted = arranged_cells(job, to, f->names, offset);
     if (count == f->count && memcmp(held, wanted, (size_t)count * sizeof *held) == 0) return from;
     Network *network = gather_from_registers(f->b, from, held, f->count, wanted, count);
     Instr **values = NEW_ARRAY(job, Instr *, count);
@@ -241,16 +250,20 @@ static Instr **rearranged(const Folding *f, const Arrangement *to, int64_t offse
 /* `position` if `x` is as good as `best`, else one that loses to any other. */
 static Instr *claim(const Folding *f, Instr *x, Instr *best, Instr *position)
 {
-    Instr *wins = type_is_float(f->type) ? apply(f, OP_OR, apply(f, OP_EQ, x, best), apply(f, OP_UNORDERED, x, x))
-                                         : apply(f, OP_EQ, comparable(f, x), comparable(f, best));
-    return choose(f, wins, position, build_splat(f->b, f->index_type, x->lanes, extreme_bits(f->index_type, true)));
+    Instr *wins = type_is_float(f->type)
+                      ? apply(f, OP_OR, apply(f, OP_EQ, x, best), apply(f, OP_UNORDERED, x, x))
+                      : apply(f, OP_EQ, comparable(f, x), comparable(f, best));
+    return choose(f, wins, position,
+                  build_splat(f->b, f->index_type, x->lanes, extreme_bits(f->index_type, true)));
 }
 
 int flattened_axes(const Tile *tile)
 {
     uint64_t indexed = indexed_axes(tile->lowering->builder.job, tile->nest, false);
     int count = tile->tiling->run_axes;
-    while (count < tile->nest->rank && !(has_axis(indexed, tile->order[count]) && tile->sizes[tile->order[count]] > 1)) count++;
+    while (count < tile->nest->rank &&
+           !(has_axis(indexed, tile->order[count]) && tile->sizes[tile->order[count]] > 1))
+        count++;
     return count;
 }
 
@@ -265,12 +278,14 @@ static void halve(Folding *f, int lanes)
                              within_groups ? EDGE_HALVES : EDGE_OVERLAP);
     int count = to.vectors.count;
     Instr **low = rearranged(f, &to, 0, false), **high = rearranged(f, &to, half, false);
-    Instr **low_at = f->seeks ? rearranged(f, &to, 0, true) : NULL, **high_at = f->seeks ? rearranged(f, &to, half, true) : NULL;
+    Instr **low_at = f->seeks ? rearranged(f, &to, 0, true) : NULL,
+          **high_at = f->seeks ? rearranged(f, &to, half, true) : NULL;
     f->state = NEW_ARRAY(f->b->job, Instr *, 2 * count);
     for (int i = 0; i < count; i++) {
         Instr *best = f->state[i] = combine(f, low[i], high[i]);
         if (low_at)
-            f->state[count + i] = apply(f, OP_LESSER_OF, claim(f, low[i], best, low_at[i]), claim(f, high[i], best, high_at[i]));
+            f->state[count + i] = apply(f, OP_LESSER_OF, claim(f, low[i], best, low_at[i]),
+                                        claim(f, high[i], best, high_at[i]));
     }
     f->arrangement = to;
     f->count = count;
@@ -296,7 +311,8 @@ Instr **lower_fold(Tile *tile, const Arrangement *wanted)
     f.index_type = terms < INT32_MAX && tile->terms->cell_bytes < 8 ? TYPE_I32 : TYPE_I64;
     int cell_bytes = MAX(tile->terms->cell_bytes, f.seeks ? type_size(f.index_type) : 1);
     int lanes = tile_lanes(tile, MAX(cell_bytes, tile->resumed ? tile->resumed->cell_bytes : 1));
-    f.arrangement = arrange(f.b->job, nest->rank, tile->sizes, tile->order, tile->tiling->run_axes, lanes, tile->tiling->edge);
+    f.arrangement = arrange(f.b->job, nest->rank, tile->sizes, tile->order, tile->tiling->run_axes, lanes,
+                            tile->tiling->edge);
 
     start(&f);
     if (nest->rank > nest->kept)
@@ -308,8 +324,10 @@ Instr **lower_fold(Tile *tile, const Arrangement *wanted)
     Instr **results = rearranged(&f, wanted, 0, f.seeks);
     for (int i = 0; i < wanted->vectors.count; i++) {
         Instr *x = results[i];
-        if (f.seeks && x->type != TYPE_I64) results[i] = build_apply(f.b, OP_CONVERT, TYPE_I64, x, NULL, NULL);
-        if (f.extreme && type_is_float(x->type)) results[i] = apply(&f, OP_ADD, x, build_splat(f.b, f.type, x->lanes, 0));
+        if (f.seeks && x->type != TYPE_I64)
+            results[i] = build_apply(f.b, OP_CONVERT, TYPE_I64, x, NULL, NULL);
+        if (f.extreme && type_is_float(x->type))
+            results[i] = apply(&f, OP_ADD, x, build_splat(f.b, f.type, x->lanes, 0));
     }
     return results;
 }

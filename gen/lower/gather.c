@@ -74,7 +74,8 @@ static void find_readable(Gather *gather)
     if (!buffer_is_read_only(buffer) || gaps) return;
     int64_t lowest = -gather->base.offset, highest = buffer->cells - 1 - gather->base.offset;
     EACH(term, gather->base.terms) {
-        if (term->scale || term->index->kind == INSTR_INTEGER || (term->index->kind == INSTR_LOOP && term->index->args[0]))
+        if (term->scale || term->index->kind == INSTR_INTEGER ||
+            (term->index->kind == INSTR_LOOP && term->index->args[0]))
             return;
         int64_t reach = (term->index->count - 1) * term->stride;
         lowest -= MIN(reach, 0);
@@ -86,7 +87,8 @@ static void find_readable(Gather *gather)
 
 static bool readable(const Gather *gather, int64_t first, int count)
 {
-    return (first >= gather->lowest && first + count - 1 <= gather->highest) || cell_set_covers(gather->all, first, count);
+    return (first >= gather->lowest && first + count - 1 <= gather->highest) ||
+           cell_set_covers(gather->all, first, count);
 }
 
 /* Gives each cell of the set its window's first cell, or fails. */
@@ -102,7 +104,8 @@ static bool cover_set(const Gather *gather, CellSet set, int granule, int64_t *w
 }
 
 /* Covers a rectangle of the wanted cells together: some lanes of some vectors. */
-static bool cover_block(const Gather *gather, int vector, int vectors, int lane, int lanes, int granule, Cells *windows)
+static bool cover_block(const Gather *gather, int vector, int vectors, int lane, int lanes, int granule,
+                        Cells *windows)
 {
     Job *job = gather->builder->job;
     Mark mark = job_mark(job);
@@ -134,7 +137,8 @@ static Route load_windows(Network *network, const Cells *wanted, const Cells *wi
         for (int part = 0; part < parts; part++) next[part] = NO_CELL;
         for (int lane = 0; lane < wanted->lanes; lane++) {
             int64_t window = windows->cells[lane], *least = &next[lane / granule];
-            if (window != NO_CELL && route.sources[lane] == NO_SOURCE && (*least == NO_CELL || window < *least))
+            if (window != NO_CELL && route.sources[lane] == NO_SOURCE &&
+                (*least == NO_CELL || window < *least))
                 any = *least = window;
         }
         if (any == NO_CELL) return route;
@@ -143,8 +147,8 @@ static Route load_windows(Network *network, const Cells *wanted, const Cells *wi
         int node = network_load(network, lanes, granule, next);
         for (int lane = 0; lane < wanted->lanes; lane++)
             if (windows->cells[lane] == next[lane / granule] && route.sources[lane] == NO_SOURCE)
-                route.sources[lane] =
-                    node * MAX_LANES + lane / granule * granule + (int)(wanted->cells[lane] - windows->cells[lane]);
+                route.sources[lane] = node * MAX_LANES + lane / granule * granule +
+                                      (int)(wanted->cells[lane] - windows->cells[lane]);
     }
 }
 
@@ -176,7 +180,8 @@ static double cost_of(const Gather *gather, Way way)
 {
     Job *job = gather->builder->job;
     Mark mark = job_mark(job);
-    Network *trial = network_start(gather->builder, gather->base.buffer->type, gather->base, gather->wanted.count);
+    Network *trial =
+        network_start(gather->builder, gather->base.buffer->type, gather->base, gather->wanted.count);
     follow(trial, gather, way, trial->outputs);
     double cost = trial->cost;
     job_release(job, mark);
@@ -230,7 +235,9 @@ static int single_load(Network *network, const Gather *gather, const Cells *want
     }
     if (!gather || run < used) return NO_NODE;
     if (readable(gather, first, lanes)) return network_masked_load(network, lanes, lanes, first);
-    return target->masked_loads && type_size(network->type) >= 4 ? network_masked_load(network, lanes, run, first) : NO_NODE;
+    return target->masked_loads && type_size(network->type) >= 4
+               ? network_masked_load(network, lanes, run, first)
+               : NO_NODE;
 }
 
 Network *gather_from_memory(Builder *b, Address base, const Cells *wanted, int count)
@@ -246,7 +253,8 @@ Network *gather_from_memory(Builder *b, Address base, const Cells *wanted, int c
             find_readable(&gather);
         }
         if ((network->outputs[i] = single_load(network, &gather, &wanted[i])) != NO_NODE) continue;
-        int **number = (int **)map_slot(b->job, &seen, wanted[i].cells, (size_t)wanted[i].lanes * sizeof(int64_t));
+        int **number =
+            (int **)map_slot(b->job, &seen, wanted[i].cells, (size_t)wanted[i].lanes * sizeof(int64_t));
         if (!*number) {
             *number = CLONE(b->job, &gather.wanted.count, 1);
             PUSH(b->job, gather.wanted, wanted[i]);
@@ -271,7 +279,8 @@ static Network *route_registers(Builder *b, Instr *const *values, const Cells *h
     for (int i = held_count - 1; i >= 0; i--) {
         int node = network_value(network, values[i]);
         for (int lane = held[i].lanes - 1; lane >= 0; lane--)
-            if (held[i].cells[lane] != NO_CELL) sources[cell_rank(set, held[i].cells[lane])] = node * MAX_LANES + lane;
+            if (held[i].cells[lane] != NO_CELL)
+                sources[cell_rank(set, held[i].cells[lane])] = node * MAX_LANES + lane;
     }
     Route *routes = NEW_ARRAY(b->job, Route, count);
     for (int i = 0; i < count; i++) {

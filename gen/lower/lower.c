@@ -9,7 +9,8 @@ Instr *counter_value(Lowering *lowering, const Counter *counter)
     Instr **loop = (Instr **)map_pointer_slot(b->job, &lowering->counters, counter);
     /* A nest that is lowered alone, to see what it costs, has no loops around it. */
     if (!*loop)
-        *loop = CLONE(b->job, &((Instr){INSTR_LOOP, b->function->id_count++, TYPE_I64, 1, .count = counter->count}), 1);
+        *loop = CLONE(
+            b->job, &((Instr){INSTR_LOOP, b->function->id_count++, TYPE_I64, 1, .count = counter->count}), 1);
     return *loop;
 }
 
@@ -44,7 +45,8 @@ void lower_steps(Lowering *lowering, Steps steps)
         case STEP_NEST:
             if (lowering->first_choice && lowering->first_choice(lowering, nest)) break;
             build_forget(b);
-            lower_tiles(lowering, nest, step->tiling ? step->tiling : scalar_tiling(b->job, nest), step->parallel);
+            lower_tiles(lowering, nest, step->tiling ? step->tiling : scalar_tiling(b->job, nest),
+                        step->parallel);
             break;
         case STEP_LOOP: lower_loop(lowering, step); break;
         case STEP_WHEN:
@@ -54,7 +56,8 @@ void lower_steps(Lowering *lowering, Steps steps)
             break;
         case STEP_STREAM:
             build_stream(b, access_address(lowering, nest->exprs.at[1].access, NULL),
-                         access_address(lowering, nest->exprs.at[0].access, NULL), nest->rank ? nest->extents[0] : 1);
+                         access_address(lowering, nest->exprs.at[0].access, NULL),
+                         nest->rank ? nest->extents[0] : 1);
             break;
         }
     }

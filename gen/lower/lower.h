@@ -12,7 +12,7 @@ typedef bool NestLowerer(Lowering *lowering, const Nest *nest);
 
 struct Lowering {
     Builder builder;
-    Map counters;        /* Counter -> its open LOOP */
+    Map counters;              /* Counter -> its open LOOP */
     NestLowerer *first_choice; /* or NULL */
 };
 

@@ -19,7 +19,8 @@ static bool moves_groups(int group, int lanes, const signed char *picks)
         int from = -1;
         for (int lane = start; lane < MIN(lanes, start + group); lane++) {
             if (picks[lane] == ANY_LANE) continue;
-            if (picks[lane] % group != lane % group || (from >= 0 && from != picks[lane] / group)) return false;
+            if (picks[lane] % group != lane % group || (from >= 0 && from != picks[lane] / group))
+                return false;
             from = picks[lane] / group;
         }
     }
@@ -72,7 +73,8 @@ double shuffle_cost(const Target *target, Type type, int lanes, int input_lanes,
     if (repeats && from_memory) return target->fma ? 0 : 1; /* broadcasting loads came with multiply-adds */
     if (joins && lanes > input_lanes) return from_memory && input_lanes >= group ? BLEND_COST : 1;
     if (one_lane && target->lane_operands) return 0;
-    int first = reach(group, lanes, input_lanes, picks, 0), second = reach(group, lanes, input_lanes, picks, 1);
+    int first = reach(group, lanes, input_lanes, picks, 0),
+        second = reach(group, lanes, input_lanes, picks, 1);
     if (first + second == 0) return BLEND_COST;
     if (target->any_shuffle || moves_groups(group, lanes, picks)) return 1;
     if (!two) return first;
@@ -87,8 +89,10 @@ Network *network_start(Builder *b, Type type, Address base, int outputs)
 
 static double node_cost(const Network *network, const NetworkNode *node)
 {
-    if (node->x == NO_NODE) return node->value ? 0 : LOAD_COST + (node->active < node->lanes ? BLEND_COST : 0);
-    const NetworkNode *x = &network->nodes.at[node->x], *y = node->y == NO_NODE ? x : &network->nodes.at[node->y];
+    if (node->x == NO_NODE)
+        return node->value ? 0 : LOAD_COST + (node->active < node->lanes ? BLEND_COST : 0);
+    const NetworkNode *x = &network->nodes.at[node->x],
+                      *y = node->y == NO_NODE ? x : &network->nodes.at[node->y];
     return shuffle_cost(network->builder->function->target, network->type, node->lanes, x->lanes, node->picks,
                         y->x == NO_NODE && !y->value);
 }
@@ -131,8 +135,10 @@ int network_load(Network *network, int lanes, int granule, const int64_t *window
     bool adjacent = true;
     for (int i = 1; i < count; i++) adjacent &= windows[i] == windows[i - 1] + granule;
     if (adjacent) return network_masked_load(network, lanes, lanes, windows[0]);
-    while (period > 1 && memcmp(windows, windows + period / 2, (size_t)period / 2 * sizeof *windows) == 0) period /= 2;
-    if (period < count) return join(network, lanes, network_load(network, period * granule, granule, windows), NO_NODE);
+    while (period > 1 && memcmp(windows, windows + period / 2, (size_t)period / 2 * sizeof *windows) == 0)
+        period /= 2;
+    if (period < count)
+        return join(network, lanes, network_load(network, period * granule, granule, windows), NO_NODE);
     int low = network_load(network, lanes / 2, granule, windows);
     return join(network, lanes, low, network_load(network, lanes / 2, granule, windows + count / 2));
 }
@@ -166,14 +172,17 @@ static Route empty_route(int lanes)
 static int shuffle(Network *network, const Route *route)
 {
     Sources from = sources_of(route);
-    int wider = from.count > 1 && network->nodes.at[from.nodes[1]].lanes > network->nodes.at[from.nodes[0]].lanes;
+    int wider =
+        from.count > 1 && network->nodes.at[from.nodes[1]].lanes > network->nodes.at[from.nodes[0]].lanes;
     NetworkNode node = {route->lanes, from.nodes[wider], from.count > 1 ? from.nodes[!wider] : NO_NODE};
     int width = network->nodes.at[node.x].lanes;
     bool unchanged = from.count == 1 && width == route->lanes;
     for (int lane = 0; lane < route->lanes; lane++) {
         int source = route->sources[lane];
         node.picks[lane] =
-            (signed char)(source == NO_SOURCE ? ANY_LANE : source % MAX_LANES + (source / MAX_LANES == node.x ? 0 : width));
+            (signed char)(source == NO_SOURCE
+                              ? ANY_LANE
+                              : source % MAX_LANES + (source / MAX_LANES == node.x ? 0 : width));
         unchanged &= source == NO_SOURCE || node.picks[lane] == lane;
     }
     return unchanged ? node.x : add(network, &node);
@@ -200,12 +209,14 @@ static int blend_then_permute(Network *network, Route route)
     for (int lane = 0; lane < route.lanes; lane++) {
         int source = route.sources[lane], at = source % MAX_LANES;
         if (source == NO_SOURCE) continue;
-        if (at >= route.lanes || (in_place.sources[at] != NO_SOURCE && in_place.sources[at] != source)) return NO_NODE;
+        if (at >= route.lanes || (in_place.sources[at] != NO_SOURCE && in_place.sources[at] != source))
+            return NO_NODE;
         in_place.sources[at] = source;
     }
     int node = blend(network, in_place);
     for (int lane = 0; lane < route.lanes; lane++)
-        if (route.sources[lane] != NO_SOURCE) route.sources[lane] = node * MAX_LANES + route.sources[lane] % MAX_LANES;
+        if (route.sources[lane] != NO_SOURCE)
+            route.sources[lane] = node * MAX_LANES + route.sources[lane] % MAX_LANES;
     return shuffle(network, &route);
 }
 
@@ -276,7 +287,8 @@ typedef struct {
 } Pending;
 
 /* Splits route `i`, with the best partner among the later ones. */
-static Butterfly split(const Network *network, const Route *routes, Pending *pending, int count, int i, int *partner)
+static Butterfly split(const Network *network, const Route *routes, Pending *pending, int count, int i,
+                       int *partner)
 {
     enum { FARTHEST_PARTNER = 64 };
     const Sources *from = &pending[i].from;
@@ -285,7 +297,8 @@ static Butterfly split(const Network *network, const Route *routes, Pending *pen
     Butterfly best, fly;
     pack(&best, (const Route *const[]){&routes[i], NULL}, from->nodes[first_half], 1);
     for (int j = i + 1; j < MIN(count, i + FARTHEST_PARTNER) && best_score < 2 * routes[i].lanes; j++) {
-        if (pending[j].done || routes[j].lanes != routes[i].lanes || memcmp(&pending[j].from, from, sizeof *from) != 0)
+        if (pending[j].done || routes[j].lanes != routes[i].lanes ||
+            memcmp(&pending[j].from, from, sizeof *from) != 0)
             continue;
         int score = try_pair(&fly, (const Route *const[]){&routes[i], &routes[j]}, from->nodes[first_half],
                              group_lanes(network->type));
@@ -316,7 +329,8 @@ static void route_level(Network *network, const Route *routes, int count, bool i
     for (int i = 0; i < count; i++) {
         pending[i].from = sources_of(&routes[i]);
         pending[i].done = pending[i].from.count <= 2;
-        if (pending[i].done) nodes[i] = inner && pending[i].from.count == 1 ? NO_NODE : shuffle(network, &routes[i]);
+        if (pending[i].done)
+            nodes[i] = inner && pending[i].from.count == 1 ? NO_NODE : shuffle(network, &routes[i]);
     }
     for (int i = 0; i < count; i++) {
         if (pending[i].done) continue;
@@ -332,7 +346,8 @@ static void route_level(Network *network, const Route *routes, int count, bool i
     route_level(network, halves.at, halves.count, true, half_nodes);
     for (int i = 0; i < count; i++)
         if (pending[i].from.count > 2)
-            nodes[i] = finish(network, pending[i].rest, &halves.at[pending[i].halves], &half_nodes[pending[i].halves]);
+            nodes[i] = finish(network, pending[i].rest, &halves.at[pending[i].halves],
+                              &half_nodes[pending[i].halves]);
 }
 
 void network_route(Network *network, const Route *routes, int count, bool blending, int *nodes)

@@ -43,7 +43,8 @@ static double store_runs(const Scatter *scatter, const Cells *held, Instr *value
         }
         signed char picks[MAX_LANES];
         for (int i = 0; i < lanes; i++) picks[i] = (signed char)(i < active ? lane + i : ANY_LANE);
-        cost += STORE_COST + shuffle_cost(b->function->target, scatter->base.buffer->type, lanes, held->lanes, picks, false);
+        cost += STORE_COST + shuffle_cost(b->function->target, scatter->base.buffer->type, lanes, held->lanes,
+                                          picks, false);
         Address address = scatter->base;
         address.offset += held->cells[lane];
         if (value) build_store(b, address, build_shuffle(b, value, NULL, lanes, picks), active);
@@ -62,8 +63,11 @@ static Cells *cut_runs(const Scatter *scatter, int granule, int *count)
         while (run < granule && at + run < all.count && all.at[at + run] == all.at[at] + run) run++;
         Cells piece = {power_of_two_below(2 * run - 1)};
         int64_t first = all.at[at];
-        int back = !scatter->masks && cell_set_covers(all, first + run - piece.lanes, piece.lanes) ? piece.lanes - run : 0;
-        for (int lane = 0; lane < piece.lanes; lane++) piece.cells[lane] = lane < run + back ? first - back + lane : NO_CELL;
+        int back = !scatter->masks && cell_set_covers(all, first + run - piece.lanes, piece.lanes)
+                       ? piece.lanes - run
+                       : 0;
+        for (int lane = 0; lane < piece.lanes; lane++)
+            piece.cells[lane] = lane < run + back ? first - back + lane : NO_CELL;
         PUSH(scatter->builder->job, pieces, piece);
         at += run;
     }
@@ -72,7 +76,8 @@ static Cells *cut_runs(const Scatter *scatter, int granule, int *count)
 }
 
 /* Puts short pieces side by side, each in the part of the vector where its first cell already is. */
-static Cells *side_by_side(const Scatter *scatter, const Cells *held, int held_count, int widest, int granule, int *count)
+static Cells *side_by_side(const Scatter *scatter, const Cells *held, int held_count, int widest, int granule,
+                           int *count)
 {
     Job *job = scatter->builder->job;
     int *lane_of = NEW_ARRAY(job, int, scatter->all.count), filled[MAX_LANES] = {0}, piece_count = 0;
@@ -89,14 +94,16 @@ static Cells *side_by_side(const Scatter *scatter, const Cells *held, int held_c
             for (int lane = 0; lane < widest; lane++) vector->cells[lane] = NO_CELL;
             ++*count;
         }
-        for (int lane = 0; lane < piece->lanes; lane++) vector->cells[part * granule + lane] = piece->cells[lane];
+        for (int lane = 0; lane < piece->lanes; lane++)
+            vector->cells[part * granule + lane] = piece->cells[lane];
     }
     return vectors;
 }
 
 void scatter(Builder *b, Address base, Instr *const *values, const Cells *held, int count)
 {
-    Scatter scatter = {b, base, .masks = b->function->target->masked_stores && type_size(base.buffer->type) >= 4};
+    Scatter scatter = {b, base,
+                       .masks = b->function->target->masked_stores && type_size(base.buffer->type) >= 4};
     bool whole = true, ascending_runs = true;
     int widest = 1;
     for (int i = 0; i < count; i++) {
@@ -114,7 +121,8 @@ void scatter(Builder *b, Address base, Instr *const *values, const Cells *held, 
     int stored_count = count;
     for (int granule = widest; granule > 1 && least > 2 * STORE_COST * count; granule /= 2) {
         int n = 0;
-        Cells *runs = granule == widest ? cut_runs(&scatter, granule, &n) : side_by_side(&scatter, held, count, widest, granule, &n);
+        Cells *runs = granule == widest ? cut_runs(&scatter, granule, &n)
+                                        : side_by_side(&scatter, held, count, widest, granule, &n);
         double cost = 0;
         for (int i = 0; i < n; i++) cost += store_runs(&scatter, &runs[i], NULL, false);
         if (cost >= least) break;

@@ -6,14 +6,16 @@ typedef struct {
     Job *job;
     const Target *target;
     bool *used;
-    const Instr **varies_in; /* by id: the loop whose passes are being looked at, if it differs between them */
+    const Instr *
+        *varies_in; /* by id: the loop whose passes are being looked at, if it differs between them */
     const Instr **needed_in; /* by id: that loop, if something that stays in it uses the value */
     Map written;             /* Buffer -> the latest instruction that writes it */
 } Tidy;
 
 static bool is_pure(const Instr *instr)
 {
-    return instr->kind == INSTR_CONSTANT || instr->kind == INSTR_APPLY || instr->kind == INSTR_SHUFFLE || instr->kind == INSTR_LOAD;
+    return instr->kind == INSTR_CONSTANT || instr->kind == INSTR_APPLY || instr->kind == INSTR_SHUFFLE ||
+           instr->kind == INSTR_LOAD;
 }
 
 static void drop_unused(Tidy *tidy, Block *block)
@@ -24,7 +26,8 @@ static void drop_unused(Tidy *tidy, Block *block)
         if (is_pure(instr) && !tidy->used[instr->id]) continue;
         block->at[--first] = instr;
         for (int n = 0; n < MAX_OPERANDS && instr->args[n]; n++) tidy->used[instr->args[n]->id] = true;
-        EACH(carry, instr->carries) tidy->used[(*carry)->args[0]->id] = tidy->used[(*carry)->args[1]->id] = true;
+        EACH(carry, instr->carries)
+            tidy->used[(*carry)->args[0]->id] = tidy->used[(*carry)->args[1]->id] = true;
         drop_unused(tidy, &instr->body);
     }
     if (first) *block = (Block){block->at + first, block->count - first, block->count - first};
@@ -56,13 +59,15 @@ static int count_invariants(Tidy *tidy, const Instr *loop)
         for (int n = 0; n < MAX_OPERANDS && instr->args[n]; n++) tidy->needed_in[instr->args[n]->id] = loop;
     }
     EACH(at, loop->body)
-        kept += (*at)->kind != INSTR_CONSTANT && tidy->varies_in[(*at)->id] != loop && tidy->needed_in[(*at)->id] == loop;
+        kept += (*at)->kind != INSTR_CONSTANT && tidy->varies_in[(*at)->id] != loop &&
+                tidy->needed_in[(*at)->id] == loop;
     return kept;
 }
 
 static void note_writes(Tidy *tidy, Instr *instr)
 {
-    if (instr->kind == INSTR_STORE || instr->kind == INSTR_STREAM) *map_pointer_slot(tidy->job, &tidy->written, instr->address.buffer) = instr;
+    if (instr->kind == INSTR_STORE || instr->kind == INSTR_STREAM)
+        *map_pointer_slot(tidy->job, &tidy->written, instr->address.buffer) = instr;
     for (int i = 0; instr->kind == INSTR_CALL && i < instr->callee->parameters.count; i++)
         *map_pointer_slot(tidy->job, &tidy->written, instr->pointers[i].buffer) = instr;
 }
@@ -94,7 +99,8 @@ static void hoist(Tidy *tidy, Block *block)
 void tidy(Job *job, Function *function)
 {
     int count = function->id_count;
-    Tidy tidy = {job, function->target, NEW_ARRAY(job, bool, count), NEW_ARRAY(job, const Instr *, count), NEW_ARRAY(job, const Instr *, count)};
+    Tidy tidy = {job, function->target, NEW_ARRAY(job, bool, count), NEW_ARRAY(job, const Instr *, count),
+                 NEW_ARRAY(job, const Instr *, count)};
     drop_unused(&tidy, &function->body);
     hoist(&tidy, &function->body);
 }

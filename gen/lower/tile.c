@@ -8,8 +8,8 @@ enum { ENOUGH_TILES = 32 };
 typedef struct {
     Tile tile;
     int fold;
-    Edge edge;            /* of the epilogue */
-    int loops[MAX_AXES];  /* the kept axes, outermost first */
+    Edge edge;               /* of the epilogue */
+    int loops[MAX_AXES];     /* the kept axes, outermost first */
     Instr *shared[MAX_AXES]; /* the loops that threads share, by level */
 } Walk;
 
@@ -19,8 +19,10 @@ static void emit_tile(Walk *walk)
     const Nest *nest = tile->nest;
     Job *job = tile->lowering->builder.job;
     bool laned = nest->rank > nest->kept && tile->tiling->sizes[nest->rank - 1] > 1;
-    Arrangement arrangement = arrange(job, nest->rank, tile->sizes, tile->order, laned ? flattened_axes(tile) : tile->tiling->run_axes,
-                                      tile_lanes(tile, tile->epilogue->cell_bytes), laned && walk->edge != EDGE_MASK ? EDGE_OVERLAP : walk->edge);
+    Arrangement arrangement = arrange(job, nest->rank, tile->sizes, tile->order,
+                                      laned ? flattened_axes(tile) : tile->tiling->run_axes,
+                                      tile_lanes(tile, tile->epilogue->cell_bytes),
+                                      laned && walk->edge != EDGE_MASK ? EDGE_OVERLAP : walk->edge);
     Instr **totals = walk->fold == NO_EXPR ? NULL : lower_fold(tile, &arrangement);
     Evaluation *epilogue = evaluation_start(tile, tile->epilogue, &arrangement, NULL, 1);
     if (totals) evaluation_provide(epilogue, walk->fold, totals);
@@ -35,7 +37,8 @@ static void emit_level(Walk *walk, int level)
         emit_tile(walk);
         return;
     }
-    int axis = walk->loops[level], size = tile->tiling->sizes[axis], left = (int)(tile->nest->extents[axis] % size);
+    int axis = walk->loops[level], size = tile->tiling->sizes[axis],
+        left = (int)(tile->nest->extents[axis] % size);
     int64_t full = tile->nest->extents[axis] / size;
     Instr *shared = walk->shared[level];
     bool opens = shared ? left > 0 : full > 1;
@@ -60,7 +63,8 @@ static bool may_idle(const Nest *nest, const Part *part, int additions)
         const Expr *expr = &nest->exprs.at[*number];
         if (expr->kind != EXPR_APPLY || !type_is_float(nest->exprs.at[expr->args[0]].type)) continue;
         if (expr->op == OP_ADD && additions-- > 0) continue;
-        if (expr->op != OP_NEG && expr->op != OP_ABS && expr->op != OP_MAXIMUM && expr->op != OP_MINIMUM) return false;
+        if (expr->op != OP_NEG && expr->op != OP_ABS && expr->op != OP_MAXIMUM && expr->op != OP_MINIMUM)
+            return false;
     }
     return true;
 }
@@ -71,7 +75,8 @@ static void find_parts(Walk *walk)
     const Nest *nest = tile->nest;
     Job *job = tile->lowering->builder.job;
     int count = nest->exprs.count;
-    bool *terms = NEW_ARRAY(job, bool, count), *resumed = NEW_ARRAY(job, bool, count), *rest = NEW_ARRAY(job, bool, count);
+    bool *terms = NEW_ARRAY(job, bool, count), *resumed = NEW_ARRAY(job, bool, count),
+         *rest = NEW_ARRAY(job, bool, count);
     const uint64_t *variation = NULL;
     for (int i = 0; i < count; i++) {
         ExprKind kind = nest->exprs.at[i].kind;
@@ -109,9 +114,11 @@ void lower_tiles(Lowering *lowering, const Nest *nest, const Tiling *tiling, boo
     find_parts(&walk);
     order_axes(&walk.tile);
     tiling_loop_order(nest, tiling, walk.loops);
-    if (safe.edge == EDGE_MASK && walk.tile.terms && !may_idle(nest, walk.tile.terms, 0)) safe.edge = EDGE_OVERLAP;
+    if (safe.edge == EDGE_MASK && walk.tile.terms && !may_idle(nest, walk.tile.terms, 0))
+        safe.edge = EDGE_OVERLAP;
     walk.edge = safe.edge;
-    if (walk.edge == EDGE_MASK && !may_idle(nest, walk.tile.epilogue, walk.fold != NO_EXPR)) walk.edge = EDGE_OVERLAP;
+    if (walk.edge == EDGE_MASK && !may_idle(nest, walk.tile.epilogue, walk.fold != NO_EXPR))
+        walk.edge = EDGE_OVERLAP;
 
     int opened = 0;
     for (int64_t level = 0, tiles = 1; parallel && level < nest->kept && tiles < ENOUGH_TILES; level++) {

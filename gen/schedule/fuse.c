@@ -18,10 +18,12 @@ void count_uses(Job *job, Steps steps, bool stores_only, Map *counts)
 {
     EACH(step, steps) {
         count_uses(job, step->body, stores_only, counts);
-        if (step->kind == STEP_LOOP && step->counter->limit && !stores_only) add_use(job, counts, step->counter->limit);
+        if (step->kind == STEP_LOOP && step->counter->limit && !stores_only)
+            add_use(job, counts, step->counter->limit);
         if (!step->nest) continue;
         EACH(expr, step->nest->exprs)
-            if (expr->access && (!stores_only || expr->kind == EXPR_STORE)) add_use(job, counts, expr->access->buffer);
+            if (expr->access && (!stores_only || expr->kind == EXPR_STORE))
+                add_use(job, counts, expr->access->buffer);
     }
 }
 
@@ -76,7 +78,8 @@ static int64_t weights_of(const Nest *nest, int axis, int64_t *rows)
         if (!access || access->strides[axis]) continue;
         int64_t bytes = type_size(access->buffer->type);
         *rows = 1;
-        for (int other = 0; other < nest->rank; other++) *(access->strides[other] ? &bytes : rows) *= nest->extents[other];
+        for (int other = 0; other < nest->rank; other++)
+            *(access->strides[other] ? &bytes : rows) *= nest->extents[other];
         return MIN(bytes, buffer_bytes(access->buffer));
     }
     return 0;
@@ -91,7 +94,9 @@ static bool can_join(const Fuser *fuser, const Chain *chain, const Nest *nest, i
 {
     int64_t rows = 0;
     uint64_t ordered = indexed_axes(fuser->job, nest, true);
-    if (weights_of(nest, axis, &rows) > most_weights || (ordered & ((1ULL << axis) - 1)) || nest->rank == MAX_AXES) return false;
+    if (weights_of(nest, axis, &rows) > most_weights || (ordered & ((1ULL << axis) - 1)) ||
+        nest->rank == MAX_AXES)
+        return false;
     if (!chain->group.members.count) return true;
     bool connected = false;
     EACH(expr, nest->exprs) {
@@ -115,7 +120,8 @@ static void join(const Fuser *fuser, Chain *chain, int number, int axis)
         if (!expr->access || buffer_is_read_only(expr->access->buffer)) continue;
         Link **link = (Link **)map_pointer_slot(job, &chain->links, expr->access->buffer);
         int64_t period = period_of(nest, expr->access, axis);
-        if (!*link) PUSH(job, chain->all_links, *link = CLONE(job, &((Link){expr->access->buffer, period}), 1));
+        if (!*link)
+            PUSH(job, chain->all_links, *link = CLONE(job, &((Link){expr->access->buffer, period}), 1));
         if ((*link)->period != period) (*link)->period = 0;
         (*link)->uses++;
         (*link)->written |= expr->kind == EXPR_STORE;
@@ -135,7 +141,8 @@ static bool conflict(Job *job, const Nest *first, const Nest *second)
     EACH(expr, second->exprs) {
         const Buffer *buffer = expr->access ? expr->access->buffer : NULL;
         if (buffer && map_find_pointer(&written, buffer)) return true;
-        if (expr->kind == EXPR_STORE && buffer && (map_find_pointer(&read, buffer) || (checks && buffer->kind != BUFFER_TEMPORARY)))
+        if (expr->kind == EXPR_STORE && buffer &&
+            (map_find_pointer(&read, buffer) || (checks && buffer->kind != BUFFER_TEMPORARY)))
             return true;
     }
     return false;
@@ -153,7 +160,9 @@ static void measure(const Fuser *fuser, Chain *chain)
     }
     EACH(member, chain->group.members) {
         int64_t rows = 0, weights = weights_of(member->nest, member->axis, &rows);
-        if (weights) chain->rows = chain->weights ? MIN(chain->rows, rows / chain->group.extent) : rows / chain->group.extent;
+        if (weights)
+            chain->rows =
+                chain->weights ? MIN(chain->rows, rows / chain->group.extent) : rows / chain->group.extent;
         chain->weights += weights;
     }
 }
@@ -165,7 +174,8 @@ static Chain grow_chain(const Fuser *fuser, int last, int axis, int64_t most_wei
     int passed_count = 0;
     if (!can_join(fuser, &chain, fuser->steps.at[last].nest, axis, most_weights)) return chain;
     join(fuser, &chain, last, axis);
-    for (int number = last - 1; number >= 0 && passed_count < MOST_PASSED && fuser->steps.at[number].kind == STEP_NEST; number--) {
+    for (int number = last - 1;
+         number >= 0 && passed_count < MOST_PASSED && fuser->steps.at[number].kind == STEP_NEST; number--) {
         if (fuser->taken[number]) continue;
         const Nest *nest = fuser->steps.at[number].nest;
         int own = 0;
@@ -192,7 +202,8 @@ static int64_t even_size(int64_t extent, int64_t size, int64_t unit)
 
 static void choose_sizes(const Target *target, const Chain *chain, Piece *piece)
 {
-    /* Rows that repay reading weights from the second level, and from beyond it; and that suit register tiles. */
+    /* Rows that repay reading weights from the second level, and from beyond it; and that suit register
+     * tiles. */
     enum { NEAR_ROWS = 48, FAR_ROWS = 144, TILE_ROWS = 12 };
     int64_t extent = chain->group.extent, largest = 0;
     int cell_bytes = 1;
@@ -200,19 +211,26 @@ static void choose_sizes(const Target *target, const Chain *chain, Piece *piece)
         largest = MAX(largest, buffer_bytes(intermediate->buffer));
         cell_bytes = MAX(cell_bytes, type_size(intermediate->buffer->type));
     }
-    int64_t step_bytes = MAX(1, MIN(chain->gain, 3 * largest) / extent), lanes = MAX(1, target->vector_bytes / cell_bytes);
+    int64_t step_bytes = MAX(1, MIN(chain->gain, 3 * largest) / extent),
+            lanes = MAX(1, target->vector_bytes / cell_bytes);
     int64_t fitting = MAX(1, target->l1_bytes / 2 / step_bytes), rows = MAX(1, chain->rows);
-    int64_t least_rows = chain->weights > target->l2_bytes / 2 ? FAR_ROWS : chain->weights > target->l1_bytes / 2 ? NEAR_ROWS : TILE_ROWS;
-    int64_t least = chain->weights ? ceil_div(least_rows, rows) : MIN(lanes, MAX(1, target->l1_bytes / step_bytes));
+    int64_t least_rows = chain->weights > target->l2_bytes / 2   ? FAR_ROWS
+                         : chain->weights > target->l1_bytes / 2 ? NEAR_ROWS
+                                                                 : TILE_ROWS;
+    int64_t least =
+        chain->weights ? ceil_div(least_rows, rows) : MIN(lanes, MAX(1, target->l1_bytes / step_bytes));
     piece->size = even_size(extent, MAX(fitting, least), chain->weights ? ceil_div(TILE_ROWS, rows) : lanes);
     if (3 * piece->size > 2 * extent) piece->size = extent;
-    bool rereads_too_much = chain->weights > target->l2_bytes / 2 && chain->weights * (extent / piece->size) > 2 * chain->gain;
+    bool rereads_too_much =
+        chain->weights > target->l2_bytes / 2 && chain->weights * (extent / piece->size) > 2 * chain->gain;
     if (rereads_too_much && chain->gain < target->l3_bytes / 2) piece->size = extent;
-    if (lanes > 1 && extent >= lanes && step_bytes * lanes <= target->l1_bytes && chain->weights <= target->l2_bytes / 2)
+    if (lanes > 1 && extent >= lanes && step_bytes * lanes <= target->l1_bytes &&
+        chain->weights <= target->l2_bytes / 2)
         piece->across_size = even_size(extent, MAX(2 * lanes, MIN(fitting, 8 * lanes)), 2 * lanes);
 }
 
-/* The best group that ends with a nest: with any products, or else only with those whose weights are small. */
+/* The best group that ends with a nest: with any products, or else only with those whose weights are small.
+ */
 static bool find_group(Fuser *fuser, int last, bool only_loops, Piece *piece)
 {
     const int64_t limits[] = {INT64_MAX, fuser->target->l2_bytes / 2, 0};
@@ -220,7 +238,8 @@ static bool find_group(Fuser *fuser, int last, bool only_loops, Piece *piece)
         Chain best = {0};
         for (int axis = 0; axis < MIN(fuser->steps.at[last].nest->kept, MOST_AXES_TRIED); axis++) {
             Chain chain = grow_chain(fuser, last, axis, limits[i]);
-            if (chain.gain > best.gain || (chain.gain == best.gain && chain.weights < best.weights)) best = chain;
+            if (chain.gain > best.gain || (chain.gain == best.gain && chain.weights < best.weights))
+                best = chain;
         }
         if (!best.gain) return false;
         *piece = (Piece){.group = best.group};
@@ -248,7 +267,8 @@ Pieces find_groups(Job *job, const Target *target, Steps steps, const Map *local
     for (int last = steps.count - 1; last >= 0; last--) {
         if (fuser.taken[last]) continue;
         Piece *piece = &pieces[--first];
-        if (steps.at[last].kind != STEP_NEST || !find_group(&fuser, last, only_loops, piece)) *piece = (Piece){&steps.at[last]};
+        if (steps.at[last].kind != STEP_NEST || !find_group(&fuser, last, only_loops, piece))
+            *piece = (Piece){&steps.at[last]};
     }
     return (Pieces){pieces + first, steps.count - first, steps.count - first};
 }

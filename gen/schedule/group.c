@@ -25,7 +25,8 @@ static Shrunk *shrink(Job *job, const Group *group, const Intermediate *old, int
     Type type = old->buffer->type;
     int64_t slice = old->period / group->extent, row = across ? size : size > 1 ? padded(slice, type) : slice;
     Shrunk shrunk = {NULL, old->period, row * (across ? slice : size), across ? 1 : row, across ? row : 1};
-    shrunk.buffer = temporary_buffer(job, type, ceil_div(old->buffer->cells, old->period) * shrunk.new_period);
+    shrunk.buffer =
+        temporary_buffer(job, type, ceil_div(old->buffer->cells, old->period) * shrunk.new_period);
     return CLONE(job, &shrunk, 1);
 }
 
@@ -42,12 +43,14 @@ static Nest *one_tile(Job *job, const Group *group, Member member, const Map *sh
     EACH(expr, nest->exprs) {
         Access *access = expr->access;
         const Shrunk *tile = access ? map_find_pointer(shrunk, access->buffer) : NULL;
-        if (access && !tile && counter) access_add_shift(job, access, counter, size * access->strides[member.axis]);
+        if (access && !tile && counter)
+            access_add_shift(job, access, counter, size * access->strides[member.axis]);
         if (!tile) continue;
         access->buffer = tile->buffer;
         access->offset = moved(tile, access->offset);
         for (int axis = 0; axis < nest->rank; axis++)
-            access->strides[axis] = axis == member.axis ? tile->tile_stride : moved(tile, access->strides[axis]);
+            access->strides[axis] =
+                axis == member.axis ? tile->tile_stride : moved(tile, access->strides[axis]);
     }
     return nest;
 }
@@ -61,7 +64,8 @@ Steps run_by_tile(Job *job, const Group *group, int64_t size, bool across, Map *
         Map shrunk = {0};
         int64_t count = last ? left : size;
         EACH(old, group->intermediates) {
-            Shrunk *tile = *map_pointer_slot(job, &shrunk, old->buffer) = shrink(job, group, old, count, across);
+            Shrunk *tile = *map_pointer_slot(job, &shrunk, old->buffer) =
+                shrink(job, group, old, count, across);
             *map_pointer_slot(job, made, tile->buffer) = tile;
         }
         Steps *body = block_body(job, &loop, left > 0, last);

@@ -67,7 +67,8 @@ static double count(const Model *model, const Instr *instr, Ports *ports)
 
 static bool takes_register(const Instr *instr)
 {
-    return instr->lanes && instr->kind != INSTR_LOOP && instr->kind != INSTR_CHECK && instr->kind != INSTR_CONSTANT;
+    return instr->lanes && instr->kind != INSTR_LOOP && instr->kind != INSTR_CHECK &&
+           instr->kind != INSTR_CONSTANT;
 }
 
 /* Marks each value's last use, and counts the values that come from outside the block. */
@@ -84,8 +85,10 @@ static int find_last_uses(Model *model, const Instr *owner, const Block *block)
             if (value->home == block) value->last_use = i;
         }
     }
-    if (owner) EACH(carry, owner->carries)
-            if (model->values[(*carry)->args[1]->id].home == block) model->values[(*carry)->args[1]->id].last_use = block->count;
+    if (owner)
+        EACH(carry, owner->carries)
+            if (model->values[(*carry)->args[1]->id].home == block)
+                model->values[(*carry)->args[1]->id].last_use = block->count;
     return outsiders;
 }
 
@@ -104,7 +107,8 @@ static double block_cycles(Model *model, const Instr *owner, const Block *block)
     double inner = 0, depth = 0, chain = 0;
     EACH(at, *block)
         if ((*at)->body.count)
-            inner += block_cycles(model, *at, &(*at)->body) * (double)((*at)->kind == INSTR_LOOP ? (*at)->count : 1);
+            inner += block_cycles(model, *at, &(*at)->body) *
+                     (double)((*at)->kind == INSTR_LOOP ? (*at)->count : 1);
     int live = owner ? owner->carries.count : 0, most = live;
     for (int i = 0; i < live; i++) model->values[owner->carries.at[i]->id] = (Value){block, .carried = 1e-6};
     int outsiders = find_last_uses(model, owner, block);
@@ -133,7 +137,9 @@ static double block_cycles(Model *model, const Instr *owner, const Block *block)
     ports.instructions += 2 * spilled + reloaded;
     model->instructions += block->count;
     /* The next pass starts early only if this one leaves room in the processor's window. */
-    double exposed = owner && owner->carries.count ? chain * 1.1 : depth * ports.instructions / (ports.instructions + WINDOW);
+    double exposed = owner && owner->carries.count
+                         ? chain * 1.1
+                         : depth * ports.instructions / (ports.instructions + WINDOW);
     return inner + MAX(busiest(model->target, &ports), exposed) + spilled;
 }
 

@@ -8,7 +8,7 @@
 typedef struct {
     int expr; /* its load */
     const Access *access;
-    int axis;      /* a kept axis along which only this operand varies, the contiguous one if it can be; or -1 */
+    int axis; /* a kept axis along which only this operand varies, the contiguous one if it can be; or -1 */
     int64_t reuse; /* how often each cell is read */
     int64_t cells; /* that are read, counting those of overlapping windows again */
 } Operand;
@@ -23,7 +23,7 @@ typedef struct {
 
 /* Panels of `width` over `count` points from `start` along the operand's axis, which `width` divides. They
  * go to `place`, of which only the strides are left to fill in. Rows are `pitch` cells apart. */
-Panels into_panels(Job *job, const Nest *nest, const Operand *operand, int64_t start, int64_t count, int64_t width,
-                   int64_t pitch, Access place);
+Panels into_panels(Job *job, const Nest *nest, const Operand *operand, int64_t start, int64_t count,
+                   int64_t width, int64_t pitch, Access place);
 
 #endif

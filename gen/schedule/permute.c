@@ -7,14 +7,18 @@
 
 #include <stdlib.h>
 
-static int64_t knob(const char *name, int64_t otherwise) { return getenv(name) ? atol(getenv(name)) : otherwise; }
+static int64_t knob(const char *name, int64_t otherwise)
+{
+    return getenv(name) ? atol(getenv(name)) : otherwise;
+}
 
 /* The axes from the access's finest stride to its coarsest. */
 static void by_stride(const Nest *nest, const Access *access, int *axes)
 {
     for (int axis = 0; axis < nest->rank; axis++) {
         int at = axis;
-        for (; at > 0 && llabs(access->strides[axes[at - 1]]) > llabs(access->strides[axis]); at--) axes[at] = axes[at - 1];
+        for (; at > 0 && llabs(access->strides[axes[at - 1]]) > llabs(access->strides[axis]); at--)
+            axes[at] = axes[at - 1];
         axes[at] = axis;
     }
 }
@@ -45,7 +49,8 @@ static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *ste
     int64_t cells = 1, sizes[MAX_AXES], line = 64 / type_size(store->buffer->type);
     bool contiguous = true;
     for (int axis = fill->rank - 1; axis >= 0; cells *= fill->extents[axis--]) {
-        if (contiguous && store->strides[axis] != cells) cells = round_up(cells, line) | line; /* an odd number of lines */
+        if (contiguous && store->strides[axis] != cells)
+            cells = round_up(cells, line) | line; /* an odd number of lines */
         contiguous &= store->strides[axis] == cells;
         buffer.strides[axis] = cells;
     }
@@ -53,12 +58,15 @@ static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *ste
     Nest *drain = nest_step(copy_nest(job, fill->rank, fill->extents, store, &buffer)).nest;
     *store = buffer;
     PUSH(job, *steps, nest_step(fill));
-    bool has_runs = drain->rank && drain->exprs.at[0].access->strides[drain->rank - 1] == 1 && LAST(drain->exprs).access->strides[drain->rank - 1] == 1;
-    for (int axis = 0; axis < drain->rank; axis++) sizes[axis] = axis == drain->rank - 1 || !has_runs ? drain->extents[axis] : 1;
+    bool has_runs = drain->rank && drain->exprs.at[0].access->strides[drain->rank - 1] == 1 &&
+                    LAST(drain->exprs).access->strides[drain->rank - 1] == 1;
+    for (int axis = 0; axis < drain->rank; axis++)
+        sizes[axis] = axis == drain->rank - 1 || !has_runs ? drain->extents[axis] : 1;
     for_each_block(job, drain, sizes, NULL, has_runs ? add_stream : add_block, unused, steps);
 }
 
-void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest, const Surroundings *around, Offers *offers)
+void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
+                               Offers *offers)
 {
     (void)around;
     if (nest_fold(nest) != NO_EXPR || nest->rank < 2) return;
@@ -75,7 +83,8 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
     for (int axis = 0; axis < nest->rank; cells *= nest->extents[axis++]) sizes[axis] = 1;
     if (!load || cells * type_size(store->buffer->type) <= knob("PMIN", target->l2_bytes / 4)) return;
     int size = type_size(store->buffer->type);
-    bool streams = target->streaming_stores && cells * size > knob("PBIG", target->l3_bytes / 2) && store->buffer->kind != BUFFER_TEMPORARY;
+    bool streams = target->streaming_stores && cells * size > knob("PBIG", target->l3_bytes / 2) &&
+                   store->buffer->kind != BUFFER_TEMPORARY;
     widen(nest, load, knob("PIN", 512) / size, sizes);
     widen(nest, store, knob("POUT", streams ? 1024 : 512) / size, sizes);
     by_stride(nest, knob("PORD", streams) ? load : store, axes);

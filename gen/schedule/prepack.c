@@ -53,7 +53,8 @@ static const Buffer *packed_constant(Prepacker *packer, const Nest *copy, int64_
     Type type = from->buffer->type;
     char *data = allocate(packer->job, (size_t)cells, (size_t)type_size(type));
     run_copy(copy, 0, data, (const char *)from->buffer->data + from->offset * type_size(type));
-    return *known = duplicate(packer->job, &(Buffer){BUFFER_CONSTANT, type, cells, .data = data}, 1, sizeof(Buffer));
+    return *known = duplicate(packer->job, &(Buffer){BUFFER_CONSTANT, type, cells, .data = data}, 1,
+                              sizeof(Buffer));
 }
 
 /* Appends a region that starts on a line, and returns its offset. */
@@ -61,8 +62,11 @@ static int64_t region_for(Job *job, Packed *packed, Nest *copy, int64_t cells)
 {
     int64_t **offset = (int64_t **)slot_for(job, &packed->regions, copy);
     if (*offset) return **offset;
-    int64_t end = packed->packed->cells, start = round_up(end, LINE_BYTES / type_size(packed->plain->type)), gap = start - end;
-    if (gap) PUSH(job, packed->copies, nest_step(copy_nest(job, 1, &gap, &(Access){packed->target, end, {1}}, NULL)));
+    int64_t end = packed->packed->cells, start = round_up(end, LINE_BYTES / type_size(packed->plain->type)),
+            gap = start - end;
+    if (gap)
+        PUSH(job, packed->copies,
+             nest_step(copy_nest(job, 1, &gap, &(Access){packed->target, end, {1}}, NULL)));
     Access *to = copy->exprs.at[1].access;
     to->buffer = packed->target;
     to->offset = start;
@@ -88,12 +92,14 @@ static int64_t spread_over_counters(Job *job, Nest *copy, Access *read, int64_t 
     return cells;
 }
 
-static void add_panels(Prepacker *packer, const Nest *nest, const Operand *operand, int64_t start, int64_t count, int64_t width, Steps *steps)
+static void add_panels(Prepacker *packer, const Nest *nest, const Operand *operand, int64_t start,
+                       int64_t count, int64_t width, Steps *steps)
 {
     const Buffer *plain = operand->access->buffer;
     Panels panels = into_panels(packer->job, nest, operand, start, count, width, width, (Access){plain});
     Access *read = panels.product->exprs.at[operand->expr].access;
-    int64_t cells = spread_over_counters(packer->job, panels.copy, read, operand->cells / nest->extents[operand->axis] * count);
+    int64_t cells = spread_over_counters(packer->job, panels.copy, read,
+                                         operand->cells / nest->extents[operand->axis] * count);
     Packed *packed = map_find_pointer(&packer->arguments, plain);
     if (packed) read->offset = region_for(packer->job, packed, panels.copy, cells);
     read->buffer = packed ? packed->packed : packed_constant(packer, panels.copy, cells);
@@ -105,8 +111,9 @@ static bool is_packable(const Prepacker *packer, const Nest *nest, const Operand
     const Buffer *buffer = operand->access->buffer;
     int64_t cells = operand->cells;
     EACH(shift, operand->access->shifts) cells *= shift->counter->count;
-    return (buffer->kind == BUFFER_CONSTANT || map_find_pointer(&packer->arguments, buffer)) && operand->axis >= 0 &&
-           nest->fold.lanes == 1 && cells <= buffer->cells && nest->rank + operand->access->shifts.count < MAX_AXES;
+    return (buffer->kind == BUFFER_CONSTANT || map_find_pointer(&packer->arguments, buffer)) &&
+           operand->axis >= 0 && nest->fold.lanes == 1 && cells <= buffer->cells &&
+           nest->rank + operand->access->shifts.count < MAX_AXES;
 }
 
 /* Any other use of a Packed argument reads a plain copy of it. */
@@ -131,12 +138,15 @@ static Steps prepack_steps(Prepacker *packer, Steps steps)
     EACH(step, steps) {
         int first = result.count, which = step->nest ? 1 : -1;
         Operand operand;
-        while (which >= 0 && !(product_operand(step->nest, which, &operand) && is_packable(packer, step->nest, &operand))) which--;
+        while (which >= 0 &&
+               !(product_operand(step->nest, which, &operand) && is_packable(packer, step->nest, &operand)))
+            which--;
         if (which < 0) {
             PUSH(packer->job, result, *step);
             LAST(result).body = prepack_steps(packer, step->body);
         } else {
-            int64_t width = LINE_BYTES / type_size(operand.access->buffer->type), extent = step->nest->extents[operand.axis];
+            int64_t width = LINE_BYTES / type_size(operand.access->buffer->type),
+                    extent = step->nest->extents[operand.axis];
             int64_t left = extent % width;
             if (extent > left) add_panels(packer, step->nest, &operand, 0, extent - left, width, &result);
             if (left) add_panels(packer, step->nest, &operand, extent - left, left, left, &result);
@@ -155,7 +165,8 @@ Program *prepack(Job *job, Program *program, Map *constants)
         if (!plain->argument->packed) continue;
         Packed *packed = *map_pointer_slot(job, &packer.arguments, plain) = NEW(job, Packed);
         packed->plain = plain;
-        *at = packed->packed = CLONE(job, &((Buffer){BUFFER_INPUT, plain->type, 0, plain->argument, true}), 1);
+        *at = packed->packed =
+            CLONE(job, &((Buffer){BUFFER_INPUT, plain->type, 0, plain->argument, true}), 1);
         packed->target = CLONE(job, &((Buffer){BUFFER_RESULT, plain->type, 0, plain->argument, true}), 1);
         PUSH(job, all, packed);
     }

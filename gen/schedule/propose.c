@@ -18,18 +18,19 @@ typedef struct {
     const Traffic *traffic;
     const Expr *fold; /* or NULL */
     int lanes, cell_bytes, last;
-    double work; /* operations for each vector of terms, or of results if there is no fold */
+    double work;          /* operations for each vector of terms, or of results if there is no fold */
     uint64_t operands[2]; /* the axes with which the fold's operands vary */
     uint64_t indexed, ordered;
     LIST(const Access *) accesses, terms; /* with different strides: all, and those of the fold's terms */
-    int64_t extents[MAX_AXES]; /* what a tile can span */
+    int64_t extents[MAX_AXES];            /* what a tile can span */
     Candidates found;
 } Proposer;
 
 static int compare_candidates(const void *a, const void *b)
 {
     const Candidate *x = a, *y = b;
-    return x->cycles != y->cycles ? (x->cycles > y->cycles) - (x->cycles < y->cycles) : memcmp(&x->tiling, &y->tiling, sizeof x->tiling);
+    return x->cycles != y->cycles ? (x->cycles > y->cycles) - (x->cycles < y->cycles)
+                                  : memcmp(&x->tiling, &y->tiling, sizeof x->tiling);
 }
 
 void sort_candidates(Candidates candidates)
@@ -55,7 +56,8 @@ static int64_t points_along(const Proposer *p, const int *sizes, uint64_t axes)
 /* The different vectors of a value that varies with some axes. */
 static int64_t vectors_along(const Proposer *p, const int *sizes, uint64_t run, uint64_t axes)
 {
-    return points_along(p, sizes, axes & ~run) * (axes & run ? ceil_div(points_along(p, sizes, run), p->lanes) : 1);
+    return points_along(p, sizes, axes & ~run) *
+           (axes & run ? ceil_div(points_along(p, sizes, run), p->lanes) : 1);
 }
 
 /* The axis that continues `cells` contiguous cells of an access, or -1. */
@@ -71,7 +73,8 @@ static double shuffles_for(const Proposer *p, const Tiling *tiling, const Access
 {
     int64_t cells = 1;
     bool contiguous = true, uniform = true;
-    for (int i = 0; i < tiling->run_axes && (i == 0 || cells % p->lanes); cells *= tiling->sizes[tiling->run[i++]]) {
+    for (int i = 0; i < tiling->run_axes && (i == 0 || cells % p->lanes);
+         cells *= tiling->sizes[tiling->run[i++]]) {
         contiguous &= access->strides[tiling->run[i]] == cells;
         uniform &= access->strides[tiling->run[i]] == 0;
     }
@@ -81,7 +84,8 @@ static double shuffles_for(const Proposer *p, const Tiling *tiling, const Access
 static int64_t fold_steps(const Proposer *p, const Tiling *tiling)
 {
     int64_t steps = 1;
-    for (int axis = p->nest->kept; axis < p->nest->rank; axis++) steps *= ceil_div(p->nest->extents[axis], tiling->sizes[axis]);
+    for (int axis = p->nest->kept; axis < p->nest->rank; axis++)
+        steps *= ceil_div(p->nest->extents[axis], tiling->sizes[axis]);
     return steps;
 }
 
@@ -93,13 +97,15 @@ static double tile_cycles(const Proposer *p, const Tiling *tiling, const int *si
     if (!p->fold) return finish + vectors * p->work / 2 + 1;
     EACH(access, p->terms) {
         uint64_t axes = 0;
-        for (int axis = 0; axis < p->nest->rank; axis++) axes |= (uint64_t)((*access)->strides[axis] != 0) << axis;
+        for (int axis = 0; axis < p->nest->rank; axis++)
+            axes |= (uint64_t)((*access)->strides[axis] != 0) << axis;
         double count = (double)vectors_along(p, sizes, run, axes);
         loads += count;
         shuffles += count * shuffles_for(p, tiling, *access);
     }
     double steps = (double)fold_steps(p, tiling), latency = steps > 8 ? 4.5 : 0;
-    double step = fmax(fmax(vectors * p->work / 2, latency), fmax(loads / 2, shuffles)) + 0.08 * (loads + shuffles);
+    double step =
+        fmax(fmax(vectors * p->work / 2, latency), fmax(loads / 2, shuffles)) + 0.08 * (loads + shuffles);
     return steps * step + finish + 6;
 }
 
@@ -107,7 +113,8 @@ static double tile_cycles(const Proposer *p, const Tiling *tiling, const int *si
 static double rough_cycles(const Proposer *p, const Tiling *tiling, int *sizes, int axis)
 {
     if (axis == p->nest->kept) return tile_cycles(p, tiling, sizes);
-    int64_t full = p->nest->extents[axis] / tiling->sizes[axis], left = p->nest->extents[axis] % tiling->sizes[axis];
+    int64_t full = p->nest->extents[axis] / tiling->sizes[axis],
+            left = p->nest->extents[axis] % tiling->sizes[axis];
     sizes[axis] = tiling->sizes[axis];
     double cycles = (double)full * rough_cycles(p, tiling, sizes, axis + 1);
     sizes[axis] = (int)left;
@@ -167,8 +174,11 @@ static int growable_axes(const Proposer *p, const Tiling *tiling, int *axes)
     uint64_t taken = p->ordered;
     int count = 0;
     for (int i = -1; i < p->nest->kept && count < MOST_GROWN; i++) {
-        int axis = i >= 0 ? p->nest->kept - 1 - i : tiling->run_axes ? tiling->run[tiling->run_axes - 1] : p->nest->kept;
-        if (axis >= p->nest->kept || has_axis(taken, axis) || tiling->sizes[axis] == p->extents[axis]) continue;
+        int axis = i >= 0             ? p->nest->kept - 1 - i
+                   : tiling->run_axes ? tiling->run[tiling->run_axes - 1]
+                                      : p->nest->kept;
+        if (axis >= p->nest->kept || has_axis(taken, axis) || tiling->sizes[axis] == p->extents[axis])
+            continue;
         taken |= 1ULL << axis;
         axes[count++] = axis;
     }
@@ -180,8 +190,10 @@ static bool fits_registers(const Proposer *p, const Tiling *tiling)
     uint64_t run = run_mask(tiling);
     int64_t totals = vectors_along(p, tiling->sizes, run, UINT64_MAX);
     if (p->nest->fold.kind >= FOLD_ARGMAX) return totals <= p->target->registers / 4;
-    if (p->nest->fold.kind != FOLD_DOT) return totals <= (p->work > 4 ? FEW_VECTORS : p->target->registers * 5 / 8);
-    int64_t first = vectors_along(p, tiling->sizes, run, p->operands[0]), second = vectors_along(p, tiling->sizes, run, p->operands[1]);
+    if (p->nest->fold.kind != FOLD_DOT)
+        return totals <= (p->work > 4 ? FEW_VECTORS : p->target->registers * 5 / 8);
+    int64_t first = vectors_along(p, tiling->sizes, run, p->operands[0]),
+            second = vectors_along(p, tiling->sizes, run, p->operands[1]);
     int64_t held = MIN(first, second) == totals ? 1 : MIN(first, second);
     return totals + held + 1 + !p->nest->fold.fused <= p->target->registers;
 }
@@ -211,7 +223,8 @@ static void shortlist(const Proposer *p, Candidates *best, const Tiling *tiling)
 static void fill_registers(Proposer *p, const Tiling *base)
 {
     int axes[MOST_GROWN], count = growable_axes(p, base, axes);
-    Candidates best = {(Candidate[SHORTLIST + 1]){0}};
+    Candidate room[SHORTLIST + 1];
+    Candidates best = {room};
     shortlist(p, &best, base);
     for (int i = 0; i < count; i++)
         for (Tiling row = *base; grow(p, &row, base, axes[i]);) {
@@ -224,7 +237,8 @@ static void fill_registers(Proposer *p, const Tiling *base)
     for (int i = 0; i < MIN(2, best.count); i++) add(p, best.at[i]);
 }
 
-/* Grows along the growable axes from the `first`, to a few vectors; or takes an axis whole if that is near. */
+/* Grows along the growable axes from the `first`, to a few vectors; or takes an axis whole if that is near.
+ */
 static void hide_latency(Proposer *p, Tiling tiling, int first)
 {
     int axes[MOST_GROWN], count = growable_axes(p, &tiling, axes);
@@ -233,7 +247,8 @@ static void hide_latency(Proposer *p, Tiling tiling, int first)
     for (int i = first; i < count; i++) {
         int64_t vectors = vectors_along(p, tiling.sizes, run_mask(&tiling), UINT64_MAX);
         int64_t size = tiling.sizes[axes[i]] * MAX(1, wanted / vectors), extent = p->extents[axes[i]];
-        tiling.sizes[axes[i]] = (int)(extent < 2 * size && vectors <= 2 * wanted && wanted > 1 ? extent : MIN(size, extent));
+        tiling.sizes[axes[i]] =
+            (int)(extent < 2 * size && vectors <= 2 * wanted && wanted > 1 ? extent : MIN(size, extent));
     }
     add(p, finished(p, &tiling, rough(p, &tiling)));
 }
@@ -255,7 +270,8 @@ static Tiling with_neighbours(const Proposer *p, Tiling tiling, int64_t reach)
 
 static void propose_run(Proposer *p, Tiling tiling)
 {
-    int64_t reaches[] = {1, MIN(p->lanes, GROUP_BYTES / p->cell_bytes), p->lanes, p->fold ? p->lanes : LINE_BYTES / p->cell_bytes};
+    int64_t reaches[] = {1, MIN(p->lanes, GROUP_BYTES / p->cell_bytes), p->lanes,
+                         p->fold ? p->lanes : LINE_BYTES / p->cell_bytes};
     Tiling previous = {0};
     for (int i = !p->fold; i < COUNT_OF(reaches); i++) {
         Tiling base = with_neighbours(p, tiling, reaches[i]);
@@ -271,13 +287,15 @@ static void propose_run(Proposer *p, Tiling tiling)
 static void extend_run(Proposer *p, Tiling *tiling, int axis, bool propose)
 {
     enum { LONGEST_RUN = 16 };
-    int64_t inner = points_along(p, tiling->sizes, run_mask(tiling)), exact = p->lanes / MIN(p->lanes, inner & -inner);
+    int64_t inner = points_along(p, tiling->sizes, run_mask(tiling)),
+            exact = p->lanes / MIN(p->lanes, inner & -inner);
     tiling->run[tiling->run_axes++] = axis;
     int64_t sizes[] = {axis >= p->nest->kept ? p->extents[axis] : exact, p->lanes / inner};
     for (int i = 0; i < 2 && propose; i++) {
         if (i == 1 && (sizes[1] < 2 || sizes[1] == sizes[0] || axis >= p->nest->kept)) break;
         tiling->sizes[axis] = (int)MIN(p->extents[axis], sizes[i]);
-        if (inner * tiling->sizes[axis] <= (int64_t)LONGEST_RUN * p->lanes || inner == 1) propose_run(p, *tiling);
+        if (inner * tiling->sizes[axis] <= (int64_t)LONGEST_RUN * p->lanes || inner == 1)
+            propose_run(p, *tiling);
     }
     tiling->sizes[axis] = (int)MIN(p->extents[axis], INT32_MAX);
 }
@@ -288,7 +306,8 @@ static void propose_runs(Proposer *p, const Tiling *start)
     uint64_t leading = 0;
     EACH(access, p->accesses) {
         Tiling tiling = *start;
-        for (int64_t cells = 1; tiling.run_axes < MAX_RUN && cells <= 4L * p->lanes && (cells == 1 || cells % p->lanes);) {
+        for (int64_t cells = 1;
+             tiling.run_axes < MAX_RUN && cells <= 4L * p->lanes && (cells == 1 || cells % p->lanes);) {
             int axis = continuing_axis(p, *access, cells);
             if (axis < 0 || p->extents[axis] == 1 || has_axis(p->indexed, axis)) break;
             bool fresh = true;
@@ -303,7 +322,8 @@ static void propose_runs(Proposer *p, const Tiling *start)
     }
     /* Side by side: when no access has a long run, an axis that is contiguous in none may still be best. */
     bool short_runs = true;
-    for (int axis = 0; axis < p->nest->rank; axis++) short_runs &= !has_axis(leading, axis) || p->extents[axis] < 2L * p->lanes;
+    for (int axis = 0; axis < p->nest->rank; axis++)
+        short_runs &= !has_axis(leading, axis) || p->extents[axis] < 2L * p->lanes;
     for (int axis = p->nest->rank - 1, tried = 0; axis >= 0 && short_runs && tried < 2; axis--) {
         if (has_axis(leading | p->indexed, axis) || p->extents[axis] < (leading ? p->lanes : 2)) continue;
         Tiling tiling = *start;
@@ -332,7 +352,9 @@ static void note_access(Proposer *p, const Access *access, bool in_terms)
 {
     __typeof__(p->accesses) *list = in_terms ? &p->terms : &p->accesses;
     EACH(known, *list)
-        if (!in_terms && memcmp((*known)->strides, access->strides, (size_t)p->nest->rank * sizeof(int64_t)) == 0) return;
+        if (!in_terms &&
+            memcmp((*known)->strides, access->strides, (size_t)p->nest->rank * sizeof(int64_t)) == 0)
+            return;
     if (list->count < MOST_ACCESSES) PUSH(p->job, *list, access);
 }
 
@@ -352,22 +374,32 @@ static void survey(Proposer *p)
         if (variation[i] & ~p->indexed) p->cell_bytes = MAX(p->cell_bytes, type_size(expr->type));
         if (expr->kind == EXPR_APPLY) p->work += expr->op >= OP_EXP ? FORMULA_WORK : 1;
     }
-    for (int i = 0; i < 2 && p->fold; i++) p->operands[i] = p->fold->args[i] == NO_EXPR ? 0 : variation[p->fold->args[i]];
-    if (p->fold) p->cell_bytes = MAX(p->cell_bytes, MAX(type_size(nest->exprs.at[p->fold->args[0]].type), nest->fold.kind >= FOLD_ARGMAX ? 4 : 1));
+    for (int i = 0; i < 2 && p->fold; i++)
+        p->operands[i] = p->fold->args[i] == NO_EXPR ? 0 : variation[p->fold->args[i]];
+    if (p->fold)
+        p->cell_bytes = MAX(p->cell_bytes, MAX(type_size(nest->exprs.at[p->fold->args[0]].type),
+                                               nest->fold.kind >= FOLD_ARGMAX ? 4 : 1));
     p->lanes = MAX(1, MIN(MAX_LANES, p->target->vector_bytes / p->cell_bytes));
-    for (int axis = 0; axis < nest->rank; axis++) p->extents[axis] = axis < nest->kept ? nest->extents[axis] : 1;
+    for (int axis = 0; axis < nest->rank; axis++)
+        p->extents[axis] = axis < nest->kept ? nest->extents[axis] : 1;
 }
 
 Candidates propose_tilings(Job *job, const Target *target, const Nest *nest, const Traffic *traffic)
 {
     int fold = nest_fold(nest);
-    Proposer p = {job, target, nest, traffic, fold == NO_EXPR ? NULL : &nest->exprs.at[fold], .last = MAX(0, nest->rank - 1)};
+    Proposer p = {job,
+                  target,
+                  nest,
+                  traffic,
+                  fold == NO_EXPR ? NULL : &nest->exprs.at[fold],
+                  .last = MAX(0, nest->rank - 1)};
     p.indexed = indexed_axes(job, nest, false);
     p.ordered = indexed_axes(job, nest, true);
     survey(&p);
     Tiling *plain = scalar_tiling(job, nest);
     propose_with_fold_lanes(&p, plain->sizes[p.last]);
-    if (p.fold && nest->rank > nest->kept && fold_order_is_free(nest->fold.kind, nest->exprs.at[p.fold->args[0]].type)) {
+    if (p.fold && nest->rank > nest->kept &&
+        fold_order_is_free(nest->fold.kind, nest->exprs.at[p.fold->args[0]].type)) {
         int64_t cells = 1;
         for (int axis = 0; axis < nest->kept; axis++) cells *= nest->extents[axis];
         int most = cells < FEW_VECTORS ? FEW_VECTORS * p.lanes : p.lanes;

@@ -21,14 +21,16 @@ typedef struct {
 static int64_t depth_of(const Nest *nest, const Operand *operand)
 {
     int64_t depth = 1;
-    for (int axis = nest->kept; axis < nest->rank; axis++) depth *= operand->access->strides[axis] ? nest->extents[axis] : 1;
+    for (int axis = nest->kept; axis < nest->rank; axis++)
+        depth *= operand->access->strides[axis] ? nest->extents[axis] : 1;
     return depth;
 }
 
 /* Whether one step of the fold leaves the cache lines of the last far behind. */
 static bool jumps(const Nest *nest, const Operand *operand)
 {
-    return llabs(operand->access->strides[nest->rank - 1]) * type_size(operand->access->buffer->type) > FAR_BYTES;
+    return llabs(operand->access->strides[nest->rank - 1]) * type_size(operand->access->buffer->type) >
+           FAR_BYTES;
 }
 
 static bool is_invariant(const Surroundings *around, const Access *access)
@@ -39,7 +41,8 @@ static bool is_invariant(const Surroundings *around, const Access *access)
     return true;
 }
 
-/* The points along `axis`, whose cells of the operand fill the cache, in a number of blocks that threads can share. */
+/* The points along `axis`, whose cells of the operand fill the cache, in a number of blocks that threads can
+ * share. */
 static int64_t block_size(const Target *target, const Nest *nest, const Operand *operand, int axis)
 {
     int64_t extent = nest->extents[axis], bytes = type_size(operand->access->buffer->type);
@@ -59,8 +62,11 @@ static void add_blocked(Packing *packing, Nest *copy, Nest *product, int which)
     product_operand(product, which, &operand);
     int axis = -1;
     for (int other = 0; other < product->kept; other++)
-        if (product->extents[other] > 1 && operand.access->strides[other] > (axis < 0 ? 0 : operand.access->strides[axis])) axis = other;
-    bool outermost = axis >= 0 && operand.access->strides[axis] > llabs(operand.access->strides[product->kept]);
+        if (product->extents[other] > 1 &&
+            operand.access->strides[other] > (axis < 0 ? 0 : operand.access->strides[axis]))
+            axis = other;
+    bool outermost =
+        axis >= 0 && operand.access->strides[axis] > llabs(operand.access->strides[product->kept]);
     int64_t size = outermost ? block_size(packing->target, product, &operand, axis) : 0;
     if (!outermost || size == product->extents[axis]) {
         bool once = copy && is_invariant(packing->around, copy->exprs.at[0].access);
@@ -71,13 +77,15 @@ static void add_blocked(Packing *packing, Nest *copy, Nest *product, int which)
     Group group = {.extent = product->extents[axis]};
     if (copy) {
         PUSH(job, group.members, (Member){copy, axis});
-        PUSH(job, group.intermediates, (Intermediate){operand.access->buffer, operand.access->strides[axis] * group.extent});
+        PUSH(job, group.intermediates,
+             (Intermediate){operand.access->buffer, operand.access->strides[axis] * group.extent});
     }
     PUSH(job, group.members, (Member){product, axis});
     append_steps(job, &packing->offer.steps, run_by_tile(job, &group, size, false, &(Map){0}));
 }
 
-static Panels copied(Job *job, const Nest *nest, const Operand *operand, int64_t start, int64_t count, int64_t width, int64_t pitch)
+static Panels copied(Job *job, const Nest *nest, const Operand *operand, int64_t start, int64_t count,
+                     int64_t width, int64_t pitch)
 {
     int64_t cells = operand->cells / nest->extents[operand->axis] * (count / width) * pitch;
     Access place = {temporary_buffer(job, operand->access->buffer->type, cells)};
@@ -93,7 +101,8 @@ static bool can_copy(const Operand *operand)
 static const Nest *with_rows(Packing *packing, const Nest *nest, int which)
 {
     Operand operand;
-    if (!product_operand(nest, which, &operand) || !can_copy(&operand) || !jumps(nest, &operand) || operand.reuse < 4L * AMPLE_REUSE ||
+    if (!product_operand(nest, which, &operand) || !can_copy(&operand) || !jumps(nest, &operand) ||
+        operand.reuse < 4L * AMPLE_REUSE ||
         operand.cells * type_size(operand.access->buffer->type) <= packing->target->l2_bytes / 4)
         return nest;
     Panels rows = copied(packing->job, nest, &operand, 0, nest->extents[operand.axis], 1, 1);
@@ -106,7 +115,8 @@ static void pack(Packing *packing, const Nest *nest, int which, int64_t lanes)
     Operand operand;
     product_operand(nest, which, &operand);
     int64_t extent = nest->extents[operand.axis], width = lanes * (packing->target->registers >= 32 ? 4 : 2);
-    bool small = depth_of(nest, &operand) * extent * type_size(operand.access->buffer->type) <= packing->target->l1_bytes / 2;
+    bool small = depth_of(nest, &operand) * extent * type_size(operand.access->buffer->type) <=
+                 packing->target->l1_bytes / 2;
     int64_t panels = small ? 0 : extent / width, left = extent - panels * width;
     if (panels && left && left <= lanes) left += (panels--, width); /* too narrow to stand alone */
     if (panels) {
@@ -114,12 +124,14 @@ static void pack(Packing *packing, const Nest *nest, int which, int64_t lanes)
         add_blocked(packing, most.copy, most.product, which);
     }
     if (left) {
-        Panels rest = copied(packing->job, nest, &operand, extent - left, left, left, left > lanes ? round_up(left, lanes) : left);
+        Panels rest = copied(packing->job, nest, &operand, extent - left, left, left,
+                             left > lanes ? round_up(left, lanes) : left);
         add_blocked(packing, rest.copy, rest.product, which);
     }
 }
 
-void offer_repacked_product(Job *job, const Target *target, const Nest *nest, const Surroundings *around, Offers *offers)
+void offer_repacked_product(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
+                            Offers *offers)
 {
     for (int which = 0; which < 2 && nest->fold.lanes == 1; which++) {
         Operand operand;
@@ -134,8 +146,11 @@ void offer_repacked_product(Job *job, const Target *target, const Nest *nest, co
             if (operand.cells * size <= target->l2_bytes / 2 || operand.reuse == 1) continue;
             add_blocked(&packing, NULL, nest_clone(job, nest), which);
         } else if (can_copy(&operand) && (contiguous ? large : reuse > 1 && 2 * extent > lanes)) {
-            /* Lanes that do not run along the result pay for transposing it, which only a thin product repays. */
-            if (large && operand.axis != nest->kept - 1 && nest->extents[nest->kept - 1] > 4 * extent * AMPLE_REUSE) continue;
+            /* Lanes that do not run along the result pay for transposing it, which only a thin product
+             * repays. */
+            if (large && operand.axis != nest->kept - 1 &&
+                nest->extents[nest->kept - 1] > 4 * extent * AMPLE_REUSE)
+                continue;
             pack(&packing, large ? with_rows(&packing, nest, !which) : nest, which, lanes);
         } else {
             continue;

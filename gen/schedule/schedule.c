@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-static Strategy *const strategies[] = {offer_repacked_product, offer_streamed_fold, offer_blocked_permutation};
+static Strategy *const strategies[] = {offer_repacked_product, offer_streamed_fold,
+                                       offer_blocked_permutation};
 
 typedef struct {
     Scheduler *scheduler;
@@ -26,7 +27,8 @@ static double cycles_of(Steps steps)
 static void total_up(Step *step)
 {
     double count = (double)step->counter->count;
-    step->cycles = cycles_of(step->body) * (step->kind == STEP_WHEN ? (double)(step->end - step->first) / count : MAX(1, count));
+    step->cycles = cycles_of(step->body) *
+                   (step->kind == STEP_WHEN ? (double)(step->end - step->first) / count : MAX(1, count));
 }
 
 static Steps with_tilings(Scheduler *scheduler, Steps steps)
@@ -54,16 +56,20 @@ static Steps with_tilings(Scheduler *scheduler, Steps steps)
 static Steps schedule_nest(Scheduler *scheduler, const Step *step, Surroundings *around)
 {
     Offers offers = {0};
-    for (int i = 0; i < COUNT_OF(strategies); i++) strategies[i](scheduler->job, scheduler->target, step->nest, around, &offers);
+    for (int i = 0; i < COUNT_OF(strategies); i++)
+        strategies[i](scheduler->job, scheduler->target, step->nest, around, &offers);
     bool certain = false;
     EACH(offer, offers) certain |= offer->certain;
-    if (!certain) PUSH(scheduler->job, offers, (Offer){{duplicate(scheduler->job, step, 1, sizeof *step), 1, 1}});
+    if (!certain)
+        PUSH(scheduler->job, offers, (Offer){{duplicate(scheduler->job, step, 1, sizeof *step), 1, 1}});
     Offer best = {0};
     double least = 0;
     EACH(offer, offers) {
         if (certain && !offer->certain) continue;
         double cycles = cycles_of(with_tilings(scheduler, offer->steps));
-        if (around) cycles += cycles_of(with_tilings(scheduler, offer->before)) / (double)MAX(1, around->counter->count);
+        if (around)
+            cycles +=
+                cycles_of(with_tilings(scheduler, offer->before)) / (double)MAX(1, around->counter->count);
         if (best.steps.count && cycles > least) continue;
         best = *offer;
         least = cycles;
@@ -77,12 +83,14 @@ typedef enum { FUSE_ALL, FUSE_LOOPS, FUSE_NONE } Fusing;
 
 static Steps schedule_steps(Walk *walk, Steps steps, const Map *local, Fusing fusing, Surroundings *around);
 
-static Steps schedule_control(Walk *walk, const Step *step, const Map *local, Fusing fusing, Surroundings *around)
+static Steps schedule_control(Walk *walk, const Step *step, const Map *local, Fusing fusing,
+                              Surroundings *around)
 {
     Step scheduled = *step;
     Surroundings inside = {step->counter};
     if (step->kind == STEP_LOOP) count_uses(walk->job, step->body, true, &inside.written);
-    scheduled.body = schedule_steps(walk, step->body, local, fusing, step->kind == STEP_LOOP ? &inside : around);
+    scheduled.body =
+        schedule_steps(walk, step->body, local, fusing, step->kind == STEP_LOOP ? &inside : around);
     total_up(&scheduled);
     PUSH(walk->job, inside.before, scheduled);
     return inside.before;
@@ -98,7 +106,8 @@ static Map local_to(Walk *walk, Steps steps)
             const Access *access = step->nest->exprs.at[i].access;
             if (!access || access->buffer->kind != BUFFER_TEMPORARY) continue;
             int *count = map_find_pointer(&here, access->buffer);
-            if (*count == *(const int *)map_find_pointer(&walk->uses, access->buffer)) *map_pointer_slot(walk->job, &local, access->buffer) = count;
+            if (*count == *(const int *)map_find_pointer(&walk->uses, access->buffer))
+                *map_pointer_slot(walk->job, &local, access->buffer) = count;
         }
     return local;
 }
@@ -111,7 +120,8 @@ static Steps schedule_group(Walk *walk, const Piece *piece, Surroundings *around
         Map made = {0};
         Surroundings trial = around ? *around : best_around;
         trial.before.capacity = 0; /* so that pushing copies */
-        Steps steps = run_by_tile(walk->job, &piece->group, across ? piece->across_size : piece->size, across, &made);
+        Steps steps =
+            run_by_tile(walk->job, &piece->group, across ? piece->across_size : piece->size, across, &made);
         steps = schedule_steps(walk, steps, &made, across ? FUSE_NONE : FUSE_LOOPS, around ? &trial : NULL);
         if (across && cycles_of(steps) >= cycles_of(best)) break;
         best = steps;
@@ -126,12 +136,14 @@ static Steps schedule_steps(Walk *walk, Steps steps, const Map *local, Fusing fu
 {
     Map own = local ? (Map){0} : local_to(walk, steps);
     Steps result = {0};
-    Pieces pieces = find_groups(walk->job, walk->scheduler->target, steps, local && fusing != FUSE_NONE ? local : &own, fusing != FUSE_ALL);
+    Pieces pieces = find_groups(walk->job, walk->scheduler->target, steps,
+                                local && fusing != FUSE_NONE ? local : &own, fusing != FUSE_ALL);
     EACH(piece, pieces)
         append_steps(walk->job, &result,
-                     !piece->step                     ? schedule_group(walk, piece, around)
-                     : piece->step->kind == STEP_NEST ? schedule_nest(walk->scheduler, piece->step, around)
-                                                      : schedule_control(walk, piece->step, local, fusing, around));
+                     !piece->step ? schedule_group(walk, piece, around)
+                     : piece->step->kind == STEP_NEST
+                         ? schedule_nest(walk->scheduler, piece->step, around)
+                         : schedule_control(walk, piece->step, local, fusing, around));
     return result;
 }
 

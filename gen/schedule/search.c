@@ -1,11 +1,13 @@
 #include "gen/schedule/search.h"
 
+#include "gen/lower/network.h"
 #include "gen/lower/tidy.h"
 #include "gen/lower/tile.h"
 
 #include <inttypes.h>
 
-/* Proposals are lowered until this many instructions have been made, and only while their rough cost is near. */
+/* Proposals are lowered until this many instructions have been made, and only while their rough cost is near.
+ */
 enum { INSTRUCTION_BUDGET = 6000, REFINED = 2 };
 static const double NEAR = 2.5;
 
@@ -55,15 +57,19 @@ Candidates rank_tilings(Job *job, const Target *target, const Nest *nest, bool t
     Search search = {job, target, nest, traffic_of(job, target, nest)};
     Candidates proposals = propose_tilings(job, target, nest, search.traffic);
     EACH(proposal, proposals) {
-        if (!thorough && (search.instructions > INSTRUCTION_BUDGET || proposal->cycles > NEAR * proposals.at->cycles)) break;
+        if (!thorough &&
+            (search.instructions > INSTRUCTION_BUDGET || proposal->cycles > NEAR * proposals.at->cycles))
+            break;
         Tiling tiling = proposal->tiling;
         try_tiling(&search, &tiling);
         tiling.edge = EDGE_HALVES;
-        if (tiling.run_axes > 1 && !target->any_shuffle && tiling.vector_bytes == 2 * GROUP_BYTES) try_tiling(&search, &tiling);
+        if (tiling.run_axes > 1 && !target->any_shuffle && tiling.vector_bytes == 2 * GROUP_BYTES)
+            try_tiling(&search, &tiling);
     }
     sort_candidates(search.ranked);
     for (int i = 0, count = search.ranked.count; i < (thorough ? count : MIN(REFINED, count)); i++)
-        if (thorough || search.ranked.at[i].cycles < 1.2 * search.ranked.at->cycles) refine(&search, search.ranked.at[i].tiling);
+        if (thorough || search.ranked.at[i].cycles < 1.2 * search.ranked.at->cycles)
+            refine(&search, search.ranked.at[i].tiling);
     sort_candidates(search.ranked);
     return search.ranked;
 }
@@ -78,9 +84,11 @@ const char *nest_key(Job *job, const Nest *nest)
     Text key = {job};
     Map buffers = {0};
     put_integers(&key, nest->extents, nest->rank);
-    put(&key, "; %d kept; %s %d %d", nest->kept, fold_name(nest->fold.kind), nest->fold.lanes, nest->fold.fused);
+    put(&key, "; %d kept; %s %d %d", nest->kept, fold_name(nest->fold.kind), nest->fold.lanes,
+        nest->fold.fused);
     EACH(expr, nest->exprs) {
-        put(&key, "; %d %d %d %d %d %d", expr->kind, expr->type, expr->op, expr->args[0], expr->args[1], expr->args[2]);
+        put(&key, "; %d %d %d %d %d %d", expr->kind, expr->type, expr->op, expr->args[0], expr->args[1],
+            expr->args[2]);
         if (!expr->access) continue;
         const Access *access = expr->access;
         const Expr **first = (const Expr **)map_pointer_slot(job, &buffers, access->buffer);

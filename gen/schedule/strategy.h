@@ -8,23 +8,24 @@
 /* The loop that a nest is in. */
 typedef struct {
     const Counter *counter;
-    Map written; /* the buffers that its passes write */
+    Map written;  /* the buffers that its passes write */
     Steps before; /* work that was moved out of it */
 } Surroundings;
 
 typedef struct {
     Steps steps;
-    Steps before;  /* may run once, before the surrounding loop */
-    bool certain;  /* better than the plain nest for reasons that the cost model does not see */
+    Steps before; /* may run once, before the surrounding loop */
+    bool certain; /* better than the plain nest for reasons that the cost model does not see */
 } Offer;
 
 typedef LIST(Offer) Offers;
 
 /* `around` may be NULL. */
-typedef void Strategy(Job *job, const Target *target, const Nest *nest, const Surroundings *around, Offers *offers);
+typedef void Strategy(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
+                      Offers *offers);
 
-Strategy offer_repacked_product; /* copies an operand into the order in which tiles read it */
-Strategy offer_streamed_fold;    /* folds a few rows at a time, so that each is read from end to end */
+Strategy offer_repacked_product;    /* copies an operand into the order in which tiles read it */
+Strategy offer_streamed_fold;       /* folds a few rows at a time, so that each is read from end to end */
 Strategy offer_blocked_permutation; /* moves a box of cells at a time, long in both arrays */
 
 #endif

@@ -17,7 +17,8 @@ static const Access *walked_down(const Target *target, const Nest *nest)
         if (expr->kind == EXPR_CHECK) return NULL;
         if (expr->kind != EXPR_LOAD) continue;
         int64_t size = type_size(expr->type), bytes = size;
-        for (int axis = 0; axis < nest->rank; axis++) bytes *= expr->access->strides[axis] ? nest->extents[axis] : 1;
+        for (int axis = 0; axis < nest->rank; axis++)
+            bytes *= expr->access->strides[axis] ? nest->extents[axis] : 1;
         if (llabs(expr->access->strides[nest->rank - 1]) * size < WIDE_ROW_BYTES || bytes <= most) continue;
         largest = expr->access;
         most = bytes;
@@ -31,14 +32,24 @@ static Nest *resumed(Job *job, Nest *nest, const Access *totals, bool resumes, b
     int fold = nest_fold(nest);
     Type type = nest->exprs.at[fold].type;
     __typeof__(nest->exprs) exprs = {0};
-    PUSH(job, exprs, (Expr){EXPR_LOAD, type, {NO_EXPR, NO_EXPR, NO_EXPR}, .access = duplicate(job, totals, 1, sizeof *totals)});
+    PUSH(job, exprs,
+         (Expr){EXPR_LOAD,
+                type,
+                {NO_EXPR, NO_EXPR, NO_EXPR},
+                .access = duplicate(job, totals, 1, sizeof *totals)});
     EACH(expr, nest->exprs) {
         for (int i = 0; i < MAX_OPERANDS; i++) expr->args[i] += expr->args[i] != NO_EXPR;
         if (expr->kind == EXPR_FOLD && resumes) expr->args[2] = 0;
-        if (stops && expr->kind == EXPR_STORE) *expr = (Expr){EXPR_CONSTANT, type, {NO_EXPR, NO_EXPR, NO_EXPR}};
+        if (stops && expr->kind == EXPR_STORE)
+            *expr = (Expr){EXPR_CONSTANT, type, {NO_EXPR, NO_EXPR, NO_EXPR}};
         PUSH(job, exprs, *expr);
     }
-    if (stops) PUSH(job, exprs, (Expr){EXPR_STORE, type, {fold + 1, NO_EXPR, NO_EXPR}, .access = duplicate(job, totals, 1, sizeof *totals)});
+    if (stops)
+        PUSH(job, exprs,
+             (Expr){EXPR_STORE,
+                    type,
+                    {fold + 1, NO_EXPR, NO_EXPR},
+                    .access = duplicate(job, totals, 1, sizeof *totals)});
     nest->exprs = exprs;
     nest_prune(job, nest);
     return nest;
@@ -55,14 +66,18 @@ static void fold_in_bands(Job *job, const Nest *nest, void *rows, Steps *steps)
     PUSH(job, *steps, nest_step(resumed(job, nest_slice(job, nest, axis, 0, band), &totals, false, true)));
     if (bands > 2) {
         Step loop = block_loop(job, bands - 2, 1, false);
-        Nest *middle = nest_slice_at(job, nest_slice(job, nest, axis, band, band), axis, loop.counter, band, band);
+        Nest *middle =
+            nest_slice_at(job, nest_slice(job, nest, axis, band, band), axis, loop.counter, band, band);
         PUSH(job, loop.body, nest_step(resumed(job, middle, &totals, true, true)));
         PUSH(job, *steps, loop);
     }
-    PUSH(job, *steps, nest_step(resumed(job, nest_slice(job, nest, axis, last, nest->extents[axis] - last), &totals, true, false)));
+    PUSH(job, *steps,
+         nest_step(resumed(job, nest_slice(job, nest, axis, last, nest->extents[axis] - last), &totals, true,
+                           false)));
 }
 
-void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const Surroundings *around, Offers *offers)
+void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
+                         Offers *offers)
 {
     (void)around;
     if (nest->rank == nest->kept || nest->fold.lanes > 1 || nest->fold.kind >= FOLD_ARGMAX) return;
@@ -73,7 +88,8 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
     int64_t band = MAX(1, (nest->fold.kind == FOLD_DOT ? PRODUCT_ROWS_AT_ONCE : ROWS_AT_ONCE) / rows);
     if (nest->extents[nest->kept] < 2 * band) return;
 
-    /* Outside the bands go the axes that step over whole columns, and as much as keeps the totals in cache. */
+    /* Outside the bands go the axes that step over whole columns, and as much as keeps the totals in cache.
+     */
     int widest = -1;
     for (int axis = 0; axis < nest->kept; axis++) {
         bool outer = llabs(walked->strides[axis]) > llabs(walked->strides[nest->kept]);
@@ -81,7 +97,8 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
         if (walked->strides[axis] && !outer && (widest < 0 || sizes[axis] > sizes[widest])) widest = axis;
     }
     if (widest < 0 || totals / sizes[widest] > 64L * type_size(walked->buffer->type)) return;
-    int64_t blocks = ceil_div(totals, nest->fold.kind == FOLD_DOT ? target->l2_bytes / 4 : target->l1_bytes / 2);
+    int64_t blocks =
+        ceil_div(totals, nest->fold.kind == FOLD_DOT ? target->l2_bytes / 4 : target->l1_bytes / 2);
     sizes[widest] = MIN(sizes[widest], round_up(ceil_div(sizes[widest], blocks), 96));
     Offer offer = {0};
     for_each_block(job, nest, sizes, NULL, fold_in_bands, &band, &offer.steps);

@@ -31,7 +31,8 @@ static bool lanes_are_legal(const Nest *nest, int axis, int lanes, int fixed)
     if (axis < nest->rank - 1) return lanes == 1;
     const Expr *fold = &nest->exprs.at[nest_fold(nest)];
     if (!fold_order_is_free(nest->fold.kind, nest->exprs.at[fold->args[0]].type)) return lanes == fixed;
-    return (lanes & (lanes - 1)) == 0 && (lanes == 1 || fold->args[2] == NO_EXPR || nest->fold.kind >= FOLD_MAX);
+    return (lanes & (lanes - 1)) == 0 &&
+           (lanes == 1 || fold->args[2] == NO_EXPR || nest->fold.kind >= FOLD_MAX);
 }
 
 bool tiling_is_legal(Job *job, const Target *target, const Nest *nest, const Tiling *tiling)
@@ -42,7 +43,8 @@ bool tiling_is_legal(Job *job, const Target *target, const Nest *nest, const Til
     for (int axis = 0; axis < nest->rank; axis++) {
         int size = tiling->sizes[axis];
         if (size < 1 || size > nest->extents[axis] || (points *= size) > MOST_POINTS) return false;
-        if (axis >= nest->kept ? !lanes_are_legal(nest, axis, size, nest->fold.lanes) : size > 1 && has_axis(ordered, axis))
+        if (axis >= nest->kept ? !lanes_are_legal(nest, axis, size, nest->fold.lanes)
+                               : size > 1 && has_axis(ordered, axis))
             return false;
     }
     if (tiling->run_axes < 0 || tiling->run_axes > MAX_RUN) return false;
@@ -70,6 +72,6 @@ void tiling_print(Text *out, const Nest *nest, const Tiling *tiling)
     for (int axis = 0; axis < nest->rank; axis++) put(out, "%s%d", axis ? "x" : "", tiling->sizes[axis]);
     put(out, "%s, lanes along", nest->rank ? "" : "1");
     for (int i = 0; i < tiling->run_axes; i++) put(out, " %d", tiling->run[i]);
-    put(out, "%s, %d bytes, edge %s, unroll %d, innermost %d", tiling->run_axes ? "" : " none", tiling->vector_bytes,
-        edges[tiling->edge], tiling->unroll, tiling->innermost);
+    put(out, "%s, %d bytes, edge %s, unroll %d, innermost %d", tiling->run_axes ? "" : " none",
+        tiling->vector_bytes, edges[tiling->edge], tiling->unroll, tiling->innermost);
 }

@@ -46,7 +46,8 @@ Traffic *traffic_of(Job *job, const Target *target, const Nest *nest)
         bool known = !expr->access || traffic->streams.count == MOST_STREAMS;
         EACH(stream, traffic->streams)
             known = known || (stream->access->buffer == expr->access->buffer &&
-                              memcmp(stream->access->strides, expr->access->strides, (size_t)nest->rank * sizeof(int64_t)) == 0);
+                              memcmp(stream->access->strides, expr->access->strides,
+                                     (size_t)nest->rank * sizeof(int64_t)) == 0);
         if (!known) PUSH(job, traffic->streams, stream_of(nest, expr));
     }
     return traffic;
@@ -54,7 +55,7 @@ Traffic *traffic_of(Job *job, const Target *target, const Nest *nest)
 
 typedef struct {
     double runs, lines; /* contiguous runs, and the lines of each */
-    double crowding;    /* runs a multiple of a large power of two apart can use only some of a cache's sets */
+    double crowding; /* runs a multiple of a large power of two apart can use only some of a cache's sets */
 } Footprint;
 
 static Footprint footprint(const Stream *stream, const int64_t *sizes)
@@ -81,7 +82,8 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
     /* Cycles for a line, and for starting a run that no prefetcher is following. */
     static const double line_cycles[] = {1.6, 2.5}, run_cycles[] = {0.5, 10};
     const Nest *nest = traffic->nest;
-    const double capacities[] = {0.85 * (double)traffic->target->l1_bytes, 0.75 * (double)traffic->target->l2_bytes};
+    const double capacities[] = {0.85 * (double)traffic->target->l1_bytes,
+                                 0.75 * (double)traffic->target->l2_bytes};
     int order[MAX_AXES];
     int64_t sizes[MAX_AXES];
     double repeats = 1, cycles = 0, followed[MOST_STREAMS];
@@ -92,7 +94,8 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
         sizes[axis] = tiling->sizes[axis];
         repeats *= (double)ceil_div(nest->extents[axis], sizes[axis]);
     }
-    for (int i = 0; i < traffic->streams.count; i++) followed[i] = footprint(&traffic->streams.at[i], sizes).lines;
+    for (int i = 0; i < traffic->streams.count; i++)
+        followed[i] = footprint(&traffic->streams.at[i], sizes).lines;
     for (int level = nest->rank - 1; level >= 0 && !overflowed[1]; level--) {
         int axis = order[level];
         repeats /= (double)ceil_div(nest->extents[axis], sizes[axis]);

@@ -54,9 +54,13 @@ Nest *copy_nest(Job *job, int rank, const int64_t *extents, const Access *to, co
     Type type = to->buffer->type;
     copy->rank = copy->kept = rank;
     memcpy(copy->extents, extents, (size_t)rank * sizeof *extents);
-    PUSH(job, copy->exprs, (Expr){from ? EXPR_LOAD : EXPR_CONSTANT, type, {NO_EXPR, NO_EXPR, NO_EXPR},
-                                  .access = from ? duplicate(job, from, 1, sizeof *from) : NULL});
-    PUSH(job, copy->exprs, (Expr){EXPR_STORE, type, {0, NO_EXPR, NO_EXPR}, .access = duplicate(job, to, 1, sizeof *to)});
+    PUSH(job, copy->exprs,
+         (Expr){from ? EXPR_LOAD : EXPR_CONSTANT,
+                type,
+                {NO_EXPR, NO_EXPR, NO_EXPR},
+                .access = from ? duplicate(job, from, 1, sizeof *from) : NULL});
+    PUSH(job, copy->exprs,
+         (Expr){EXPR_STORE, type, {0, NO_EXPR, NO_EXPR}, .access = duplicate(job, to, 1, sizeof *to)});
     return copy;
 }
 
@@ -77,8 +81,9 @@ Steps *block_body(Job *job, Step *loop, bool has_remainder, bool last)
 {
     if (!has_remainder) return &loop->body;
     int64_t full = loop->counter->count - 1;
-    PUSH(job, loop->body,
-         (Step){STEP_WHEN, .counter = loop->counter, .first = last ? full : 0, .end = last ? full + 1 : full});
+    PUSH(
+        job, loop->body,
+        (Step){STEP_WHEN, .counter = loop->counter, .first = last ? full : 0, .end = last ? full + 1 : full});
     return &LAST(loop->body).body;
 }
 
@@ -88,7 +93,8 @@ void add_block(Job *job, const Nest *block, void *data, Steps *steps)
     PUSH(job, *steps, nest_step(nest_clone(job, block)));
 }
 
-void for_each_block(Job *job, const Nest *nest, const int64_t *sizes, const int *order, BlockMaker *make, void *data, Steps *steps)
+void for_each_block(Job *job, const Nest *nest, const int64_t *sizes, const int *order, BlockMaker *make,
+                    void *data, Steps *steps)
 {
     for (int level = nest->kept - 1; level >= 0; level--) {
         int axis = order ? order[level] : nest->kept - 1 - level;
@@ -96,8 +102,8 @@ void for_each_block(Job *job, const Nest *nest, const int64_t *sizes, const int 
         if (nest->extents[axis] <= size) continue;
         Step loop = block_loop(job, nest->extents[axis], size, true);
         for (int last = 0; last <= (left > 0); last++)
-            for_each_block(job, nest_slice_at(job, nest, axis, loop.counter, size, last ? left : size), sizes, order, make, data,
-                           block_body(job, &loop, left > 0, last));
+            for_each_block(job, nest_slice_at(job, nest, axis, loop.counter, size, last ? left : size), sizes,
+                           order, make, data, block_body(job, &loop, left > 0, last));
         PUSH(job, *steps, loop);
         return;
     }

@@ -7,7 +7,8 @@
 /* The `count` points from `start` along an axis. */
 Nest *nest_slice(Job *job, const Nest *nest, int axis, int64_t start, int64_t count);
 /* The `count` points from counter * step along an axis. */
-Nest *nest_slice_at(Job *job, const Nest *nest, int axis, const Counter *counter, int64_t step, int64_t count);
+Nest *nest_slice_at(Job *job, const Nest *nest, int axis, const Counter *counter, int64_t step,
+                    int64_t count);
 /* Makes two axes of a kept one, the second of extent `inner`, which divides it. */
 Nest *nest_split(Job *job, const Nest *nest, int axis, int64_t inner);
 
@@ -27,7 +28,8 @@ typedef void BlockMaker(Job *job, const Nest *block, void *data, Steps *steps);
 BlockMaker add_block;
 /* Adds loops over blocks of `sizes` along the kept axes. `order` lists those from the innermost loop, or is
  * NULL for their own order. */
-void for_each_block(Job *job, const Nest *nest, const int64_t *sizes, const int *order, BlockMaker *make, void *data, Steps *steps);
+void for_each_block(Job *job, const Nest *nest, const int64_t *sizes, const int *order, BlockMaker *make,
+                    void *data, Steps *steps);
 
 void append_steps(Job *job, Steps *to, Steps more);
 
