@@ -13,10 +13,9 @@ from functools import partial
 from typing import Any
 
 import jax
+import kiln
 import numba
 import numpy as np
-
-import kiln
 
 Array = Any
 

@@ -57,7 +57,7 @@ class Kiln:
         return path
 
     def run(self, plan, kernel, *options, outputs=1, **inputs):
-        """`kiln run` on arrays and Python numbers. Returns the results, then the Mut parameters, as a list."""
+        """`kiln run` on arrays and numbers. Returns a list: the results, then the Mut parameters."""
         words = []
         for name, value in inputs.items():
             if isinstance(value, np.ndarray | np.generic):
