@@ -48,8 +48,7 @@ target_link_libraries(kiln_core PUBLIC kiln_settings m)
 set_target_properties(kiln_core PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
 foreach(folder backends/llvm backends/tcc gen/api gen/cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt AND (folder MATCHES "^b|api" OR
-     (EXISTS ${PROJECT_SOURCE_DIR}/gen/pipeline.c AND TARGET kiln_tcc)))
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
 endforeach()
