@@ -9,7 +9,7 @@
 
 enum {
     VECTOR_BYTES = 64,    /* the widest target's */
-    TOTALS_BYTES = 512,   /* this many independent totals keep any processor's adders busy */
+    TOTALS_BYTES = 256,   /* this many independent totals keep any processor's adders busy */
     TERMS_PER_LANE = 4,   /* fewer do not pay for joining the lanes */
     SHORT_CHAIN = 48,     /* its latency hides behind neighbouring work */
     MATRIX_SIDE = 8,      /* a product with two such sides is vectorised across its results */
