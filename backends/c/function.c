@@ -104,11 +104,12 @@ static const char *for_keyword(const Printer *p)
     return is_scalar_code(p) ? "for" : "KILN_FOR";
 }
 
-static const char *fence(Printer *p, bool streams)
+/* What comes before a return: streaming stores are not ordered with any others until then. */
+static void print_fence(Printer *p, Text *out, int depth, bool streams)
 {
     Form any = {TYPE_U8, 1};
-    if (!streams || !has_helper(p->unit, "fence", any)) return "";
-    return formatted(p->unit->job, "    %s();\n", helper_name(p->unit, "fence", any));
+    if (streams && has_helper(p->unit, "fence", any))
+        line(out, depth, "%s();", helper_name(p->unit, "fence", any));
 }
 
 static const char *pass_count(Printer *p, const Instr *loop)
@@ -224,10 +225,11 @@ static void print_parallel(Printer *p, Text *out, Instr *loop, int depth)
     bool numbered = p->task.last_use > since;
 
     require_runtime(p->unit, RUNTIME_TASKS);
-    put(functions, "\n%sKILN_NOINLINE static void %s(int64_t first, int64_t end%s%s%s)\n{\n%s%s}\n",
-        attributes(p), name, numbered ? ", size_t task" : "", comma,
-        shared.count ? declarations(job, shared, true) : "", body, fence(p, captures.streams));
-    put(functions, "\nstruct %s {\n    kiln_split kiln_passes;\n", name);
+    put(functions, "\n%sKILN_NOINLINE static void %s(int64_t first, int64_t end%s%s%s)\n{\n%s", attributes(p),
+        name, numbered ? ", size_t task" : "", comma, shared.count ? declarations(job, shared, true) : "",
+        body);
+    print_fence(p, functions, 1, captures.streams);
+    put(functions, "}\n\nstruct %s {\n    kiln_split kiln_passes;\n", name);
     EACH(variable, shared) line(functions, 1, "%s%s;", (*variable)->type, (*variable)->name);
     put(functions, "};\n\n%sstatic void %s_task(void *closure, size_t task)\n{\n", attributes(p), name);
     if (shared.count) line(functions, 1, "const struct %s *shared = closure;", name);
@@ -265,7 +267,7 @@ static void print_declare(Printer *p, Text *out, const Instr *instr, int depth)
 
 static void print_stream(Printer *p, Text *out, const Instr *instr, int depth)
 {
-    const char *to = pointer_to(p, &instr->address), *from = pointer_to(p, instr->source);
+    const char *to = address_text(p, &instr->address), *from = address_text(p, instr->source);
     if (is_scalar_code(p)) {
         line(out, depth, "for (int64_t at__ = 0; at__ < %" PRId64 "; at__++) (%s)[at__] = (%s)[at__];",
              instr->count, to, from);
@@ -285,7 +287,7 @@ static void print_call(Printer *p, Text *out, const Instr *instr, int depth)
         int integer = i - callee->parameters.count;
         put(&types, "%s%s", i ? ", " : "", integer < 0 ? "const void *" : "int64_t");
         put(&arguments, "%s%s", i ? ", " : "",
-            integer < 0 ? pointer_to(p, &instr->pointers[i])
+            integer < 0 ? address_text(p, &instr->pointers[i])
                         : cell_literal(out->job, TYPE_I64, (Bits)instr->integers[integer]));
     }
     require_text(p->unit, formatted(out->job, "void %s(%s);\n", callee->name, text_string(&types)));
@@ -297,8 +299,10 @@ static void print_check(Printer *p, Text *out, const Instr *instr, int depth)
     const char *index = scalar_operand(p, instr->args[0]);
     define(p, out, depth, instr,
            formatted(out->job, "%s < 0 ? (int64_t)%s + %" PRId64 " : %s", index, index, instr->count, index));
-    line(out, depth, "if ((uint64_t)%s >= %" PRId64 ") return KILN_BAD_INDEX;",
-         p->values[instr->id].variable.name, instr->count);
+    line(out, depth, "if ((uint64_t)%s >= %" PRId64 ") {", p->values[instr->id].variable.name, instr->count);
+    print_fence(p, out, depth + 1, p->streams);
+    line(out, depth + 1, "return KILN_BAD_INDEX;");
+    line(out, depth, "}");
 }
 
 static void print_when(Printer *p, Text *out, const Instr *instr, int depth)
@@ -327,11 +331,11 @@ static void print_instr(Printer *p, Text *out, Instr *instr, int depth, bool spl
     case INSTR_LOAD:
         if (p->values[instr->id].variable.last_use) define(p, out, depth, instr, spell_value(p, instr).text);
         break;
-    case INSTR_STORE: line(out, depth, "%s;", spell_store_instr(p, instr)); break;
+    case INSTR_STORE: line(out, depth, "%s;", store_statement(p, instr)); break;
     case INSTR_PREFETCH:
         if (has_helper(p->unit, "prefetch", any))
             line(out, depth, "%s(%s);", helper_name(p->unit, "prefetch", any),
-                 pointer_to(p, &instr->address));
+                 address_text(p, &instr->address));
         break;
     case INSTR_STREAM: print_stream(p, out, instr, depth); break;
     case INSTR_CHECK: print_check(p, out, instr, depth); break;
@@ -421,9 +425,9 @@ bool print_function(Unit *unit, const Function *function, Linkage linkage, const
 
     static const char *const heads[] = {"KILN_NOINLINE static int", "void", "static void"};
     const char *epilogue = linkage == LINKAGE_KERNEL ? "return KILN_OK;" : dialect_of(unit->target)->epilogue;
-    put(&unit->functions, "\n%s%s %s(%s)\n{\n%s%s%s", attributes(&p), heads[linkage], name,
-        declarations(job, parameters, linkage != LINKAGE_ROUTINE), text_string(&opening), body,
-        fence(&p, p.streams));
+    put(&unit->functions, "\n%s%s %s(%s)\n{\n%s%s", attributes(&p), heads[linkage], name,
+        declarations(job, parameters, linkage != LINKAGE_ROUTINE), text_string(&opening), body);
+    print_fence(&p, &unit->functions, 1, p.streams);
     if (epilogue && linkage != LINKAGE_PACKER) line(&unit->functions, 1, "%s", epilogue);
     put(&unit->functions, "}\n");
     return takes_context;

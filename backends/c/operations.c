@@ -135,7 +135,7 @@ static Expr absolute(Unit *unit, Expr x)
                         x);
 }
 
-Expr spell_apply(Unit *unit, Op op, Type type, const Expr *operands)
+Expr spell_primitive(Unit *unit, Op op, Type type, const Expr *operands)
 {
     Expr a = operands[0], b = operands[1], c = operands[2];
     if ((op == OP_ABS || op == OP_SQRT) && has_helper(unit, op_name(op), a.form))
@@ -185,7 +185,7 @@ Expr pair_at(Unit *unit, const char *pointer)
     return call_helper(unit, "pair", (Form){TYPE_F64, 1}, "%s", pointer);
 }
 
-Expr spell_load(Unit *unit, const char *pointer, Form form, int active)
+Expr load_vector(Unit *unit, const char *pointer, Form form, int active)
 {
     int bytes = form.lanes * type_size(form.type);
     if (active < form.lanes && form.lanes > 2)
@@ -199,7 +199,7 @@ Expr spell_load(Unit *unit, const char *pointer, Form form, int active)
     return (Expr){reinterpret(unit, twice, form.type).text, form};
 }
 
-const char *spell_store(Unit *unit, const char *pointer, Expr value, int active)
+const char *store_vector(Unit *unit, const char *pointer, Expr value, int active)
 {
     Form form = value.form;
     int bytes = form.lanes * type_size(form.type);

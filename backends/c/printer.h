@@ -40,11 +40,11 @@ void choose_form(Printer *p, const Instr *instr);
 /* The value as an operand of arithmetic; bools come in the given form. */
 Expr operand(Printer *p, const Instr *value, Form form);
 const char *scalar_operand(Printer *p, const Instr *value);
-const char *pointer_to(Printer *p, const Address *address);
+const char *address_text(Printer *p, const Address *address);
 
 /* The right side of the definition of an APPLY, a SHUFFLE or a LOAD. */
 Expr spell_value(Printer *p, const Instr *instr);
-const char *spell_store_instr(Printer *p, const Instr *store);
+const char *store_statement(Printer *p, const Instr *store);
 
 /* A function's parameters, and what it returns. */
 typedef enum {

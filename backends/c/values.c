@@ -92,7 +92,7 @@ static const char *cell_at(Printer *p, const Address *address)
     return formatted(p->unit->job, "%s[%s]", base, position(p, address));
 }
 
-const char *pointer_to(Printer *p, const Address *address)
+const char *address_text(Printer *p, const Address *address)
 {
     return formatted(p->unit->job, "&%s", cell_at(p, address));
 }
@@ -128,7 +128,7 @@ static bool is_pair(const Instr *value)
 /* Two 4-byte lanes as one double, for `user`. */
 static const char *as_double(Printer *p, const Instr *user, const Instr *pair)
 {
-    if (is_in_memory(p, user, pair)) return pair_at(p->unit, pointer_to(p, &pair->address)).text;
+    if (is_in_memory(p, user, pair)) return pair_at(p->unit, address_text(p, &pair->address)).text;
     const Instr *source = pair;
     int number = 0;
     if (is_open(p, user, pair, INSTR_SHUFFLE) && !pair->args[1] && pair->picks[0] % 2 == 0 &&
@@ -153,7 +153,7 @@ static Expr shuffle(Printer *p, const Instr *instr)
             return reinterpret(unit, call_helper(unit, "splat", doubles, "%s", as_double(p, instr, a)),
                                form.type);
         if (is_in_memory(p, instr, a) && has_helper(unit, repeat, form))
-            return call_helper(unit, repeat, form, "%s", pointer_to(p, &a->address));
+            return call_helper(unit, repeat, form, "%s", address_text(p, &a->address));
     }
     if (b && widens && instr->lanes == 4 && is_pair(a) && is_in_memory(p, instr, b))
         return expr(unit, form, "(%s)((%s){%s, %s})", form_name(unit, form), form_name(unit, doubles),
@@ -248,15 +248,16 @@ static Expr apply(Printer *p, const Instr *instr)
         operands[i] = operand(p, instr->args[i], bools);
         if (must_hide(instr, instr->args[i])) operands[i] = opaque(unit, operands[i]);
     }
-    Expr result = spell_apply(unit, instr->op, instr->type, operands);
+    Expr result = spell_primitive(unit, instr->op, instr->type, operands);
     return is_product(instr) ? opaque(unit, result) : convert_mask(unit, result, form);
 }
 
 static Expr load(Printer *p, const Instr *instr)
 {
     Form form = {instr->type == TYPE_BOOL ? TYPE_U8 : instr->type, instr->lanes};
-    Expr cells = instr->lanes == 1 ? (Expr){cell_at(p, &instr->address), form}
-                                   : spell_load(p->unit, pointer_to(p, &instr->address), form, instr->active);
+    Expr cells = instr->lanes == 1
+                     ? (Expr){cell_at(p, &instr->address), form}
+                     : load_vector(p->unit, address_text(p, &instr->address), form, instr->active);
     return instr->type == TYPE_BOOL ? spell_compare(p->unit, OP_NE, cells, splat_literal(p->unit, form, 0))
                                     : cells;
 }
@@ -269,19 +270,19 @@ Expr spell_value(Printer *p, const Instr *instr)
     return is_pair(instr) && value_of(p, instr)->whole ? opaque(p->unit, moved) : moved;
 }
 
-const char *spell_store_instr(Printer *p, const Instr *store)
+const char *store_statement(Printer *p, const Instr *store)
 {
     Unit *unit = p->unit;
     const Instr *value = store->args[0];
     if (store->lanes == 1)
         return formatted(unit->job, "%s = %s", cell_at(p, &store->address), scalar_operand(p, value));
-    const char *pointer = pointer_to(p, &store->address);
+    const char *pointer = address_text(p, &store->address);
     if (is_pair(value) && store->active == 2)
         return formatted(unit->job, "%s = %s", pair_at(unit, pointer).text, as_double(p, store, value));
     if (value->type != TYPE_BOOL)
-        return spell_store(unit, pointer, as_is(p, value, value_of(p, value)->form), store->active);
+        return store_vector(unit, pointer, as_is(p, value, value_of(p, value)->form), store->active);
     Form bytes = {TYPE_U8, store->lanes};
     Expr cells = spell_select(unit, as_is(p, value, mask_form(unit, bytes)), splat_literal(unit, bytes, 1),
                               splat_literal(unit, bytes, 0));
-    return spell_store(unit, pointer, cells, store->active);
+    return store_vector(unit, pointer, cells, store->active);
 }
