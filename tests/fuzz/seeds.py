@@ -1,0 +1,49 @@
+"""Writes a target's first inputs: `seeds.py TARGET FOLDER`."""
+
+import io
+import json
+import re
+import struct
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[2]
+
+
+def npy():
+    for n, dtype in enumerate(["<f4", ">f8", "<i4", ">i8", "u1", "?", "<f2"]):
+        for shape in [(), (3,), (2, 0), (2, 3, 2)]:
+            file = io.BytesIO()
+            np.lib.format.write_array(file, np.ones(shape, dtype, order="CF"[n % 2]), (n % 3 + 1, 0))
+            yield file.getvalue()
+
+
+def safetensors():
+    for dtype, size in {"F32": 4, "F64": 8, "F16": 2, "BF16": 2, "I64": 8, "U8": 1, "BOOL": 1}.items():
+        tensors = {
+            name: {"dtype": dtype, "shape": [2, 3], "data_offsets": [6 * size * n, 6 * size * (n + 1)]}
+            for n, name in enumerate(["\u00e9\U0001f600\n", "w"])
+        }
+        header = json.dumps({"__metadata__": {"format": "pt"}} | tensors).encode()
+        yield struct.pack("<Q", len(header)) + header + bytes(range(12 * size))
+
+
+def plan():
+    """Whole plans, each function alone, and the plans that the docs and the tests hold."""
+    for path in [
+        *ROOT.glob("bench/**/*.plan"),
+        *ROOT.glob("examples/**/*.plan"),
+        *ROOT.glob("tests/**/*.plan"),
+    ]:
+        yield from (part.encode() for part in re.split(r"\n\n\n", path.read_text()))
+    for path in [*ROOT.glob("docs/*.md"), *ROOT.glob("tests/**/*.py")]:
+        for part in re.findall(r'(?s)(?:```python\n|""")(.*?)(?:```|""")', path.read_text()):
+            if "def " in part:
+                yield part.encode()
+
+
+if __name__ == "__main__":
+    for number, seed in enumerate(globals()[sys.argv[1]]()):
+        Path(sys.argv[2], f"seed-{number}").write_bytes(seed)
