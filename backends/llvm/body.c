@@ -276,7 +276,7 @@ static void spell_instr(Frame *f, Instr *instr)
     case INSTR_CONSTANT: /* made where it is used */
     case INSTR_CARRY: break;
     case INSTR_APPLY: *value = spell_apply(f, instr); break;
-    case INSTR_SHUFFLE: *value = spell_shuffle(f, instr); break;
+    case INSTR_SHUFFLE: *value = spell_picks(f, instr); break;
     case INSTR_LOAD: *value = spell_load(f, instr); break;
     case INSTR_STORE: spell_store(f, instr); break;
     case INSTR_PREFETCH: spell_prefetch(f, instr); break;

@@ -93,7 +93,7 @@ Value merged(const Unit *u, const Branch *branch, Value inside, Value otherwise)
 Value value_of(const Frame *f, const Instr *instr);
 Value pointer_to(const Frame *f, const Address *address);
 Value spell_apply(const Frame *f, const Instr *instr);
-Value spell_shuffle(const Frame *f, const Instr *instr);
+Value spell_picks(const Frame *f, const Instr *instr);
 Value spell_load(const Frame *f, const Instr *instr);
 void spell_store(const Frame *f, const Instr *instr);
 

@@ -67,7 +67,7 @@ static Value repeated(const Unit *u, Value x, int period, int lanes)
     return shuffled(u, x, NULL, lanes, picks);
 }
 
-Value spell_shuffle(const Frame *f, const Instr *instr)
+Value spell_picks(const Frame *f, const Instr *instr)
 {
     const Unit *u = f->unit;
     int width = instr->args[0]->lanes;
