@@ -110,7 +110,11 @@ def main() -> None:
             print(f"/* {problem.comment}, within {error:.1e} */")
             print(f"static const double {problem.name}_f{bits}[] = {{")
             digits = ", ".join(f"{c:.9g}" if bits == 32 else repr(c) for c in coefficients)
-            print(textwrap.fill(digits, 110, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False))
+            print(
+                textwrap.fill(
+                    digits, 110, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False
+                )
+            )
             print("};")
     print("/* clang-format on */\n\n#endif")
 

@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.21)
+project(networks C)
+find_package(kiln REQUIRED)
+
+set(WEIGHTS ${CMAKE_BINARY_DIR} CACHE PATH "The folder that weights.py filled")
+
+kiln_add_library(sgd_kernels PLAN sgd.plan)
+add_executable(sgd train.c)
+target_link_libraries(sgd PRIVATE sgd_kernels)
+
+set(networks resnet18 vit minilm yolov5n)
+set(programs classify.c classify.c similarity.c detect.c)
+foreach(network program IN ZIP_LISTS networks programs)
+  if(NOT EXISTS ${WEIGHTS}/${network}.safetensors)
+    message(STATUS "Leaving out ${network}: there is no ${WEIGHTS}/${network}.safetensors")
+    continue()
+  endif()
+  kiln_add_library(${network}_kernels PLAN ${network}.plan DEFINES "WEIGHTS='${WEIGHTS}/${network}.safetensors'")
+  add_executable(${network} ${program})
+  target_compile_definitions(${network} PRIVATE NETWORK="${network}.h")
+  target_link_libraries(${network} PRIVATE ${network}_kernels)
+endforeach()
