@@ -11,6 +11,8 @@
 
 #include <stdlib.h>
 
+enum { MOST_VIEWS = 4 }; /* followed, of a chain that does not merge */
+
 static bool is_plain_view(const Node *node)
 {
     return node->kind == NODE_VIEW && !node->window.lookups.count;
@@ -55,17 +57,40 @@ static Node *from_axes(Graph *graph, Node *x, const Axes *axes, Shape shape)
     return graph_view(graph, x, shape, (Window){0, strides});
 }
 
-/* Sorts axes by a view's strides, the longest first. Axes of one cell stay where they are. */
-static void sort_by_strides(Axes *axes, const Node *view)
+/* Where a cell of a view lies in the array that is beneath all views. */
+static int64_t cell_beneath(const Node *node, int64_t cell)
 {
-    const int64_t *strides = view->window.strides;
+    for (int depth = 0; is_plain_view(node) && depth < MOST_VIEWS; node = node->args[0], depth++) {
+        int64_t position = node->window.offset;
+        for (int axis = node->shape.rank - 1; axis >= 0; cell /= node->shape.extents[axis--])
+            position += cell % node->shape.extents[axis] * node->window.strides[axis];
+        cell = position;
+    }
+    return cell;
+}
+
+/* Sorts axes by how far each reaches in that array, the farthest first. Axes of one cell stay in place. */
+static void sort_as_made(Axes *axes, const Node *node)
+{
+    int64_t reach[MAX_AXES];
+    row_major_strides(node->shape, reach);
+    for (int axis = 0; axis < node->shape.rank; axis++)
+        reach[axis] =
+            llabs(cell_beneath(node, reach[axis] * (node->shape.extents[axis] - 1)) - cell_beneath(node, 0));
     for (int i = 0; i < axes->count; i++)
         for (int j = i + 1; j < axes->count; j++) {
             int first = axes->at[i], second = axes->at[j];
-            if (!strides[first] || llabs(strides[second]) <= llabs(strides[first])) continue;
+            if (!reach[first] || reach[second] <= reach[first]) continue;
             axes->at[i] = second;
             axes->at[j] = first;
         }
+}
+
+static Axes first_axes(int count)
+{
+    Axes axes = {count};
+    for (int axis = 0; axis < count; axis++) axes.at[axis] = axis;
+    return axes;
 }
 
 static bool same_axes(const Axes *a, const Axes *b)
@@ -86,7 +111,7 @@ static Axes natural_axes(const Node *node)
     for (int i = 0; i < op_operands(node->op); i++) {
         if (is_broadcast(node->args[i])) continue;
         Axes order = varying;
-        if (is_plain_view(node->args[i])) sort_by_strides(&order, node->args[i]);
+        sort_as_made(&order, node->args[i]);
         if (shared.count && !same_axes(&order, &shared)) return varying;
         shared = order;
     }
@@ -116,27 +141,74 @@ static Node *as_filled(Graph *graph, const Node *node)
     return graph_filled(graph, node->type, node->shape, first);
 }
 
-static Node *simplify_update(const Node *node)
+/* Whether an update writes a box whose axes are the array's. */
+static bool writes_box(const Node *node)
+{
+    Shape box = node->args[1]->shape;
+    if (box.rank != node->shape.rank || node->window.lookups.count) return false;
+    int64_t dense[MAX_AXES];
+    row_major_strides(node->shape, dense);
+    for (int axis = 0; axis < box.rank; axis++)
+        if ((box.extents[axis] > 1 && node->window.strides[axis] != dense[axis]) ||
+            node->window.offset / dense[axis] % node->shape.extents[axis] + box.extents[axis] >
+                node->shape.extents[axis])
+            return false;
+    return true;
+}
+
+/* A padded or concatenated array takes the order of its first piece. */
+static Node *assemble_as_made(Graph *graph, const Node *node)
+{
+    Node *base = node->args[0], *value = node->args[1];
+    if (!writes_box(node)) return NULL;
+    Axes axes = first_axes(node->shape.rank);
+    sort_as_made(&axes, is_broadcast(base) ? value : base);
+    base = on_axes(graph, base, &axes);
+    int64_t dense[MAX_AXES], strides[MAX_AXES], offset = 0;
+    row_major_strides(node->shape, dense);
+    row_major_strides(base->shape, strides);
+    for (int i = 0; i < axes.count; i++)
+        offset += node->window.offset / dense[axes.at[i]] % base->shape.extents[i] * strides[i];
+    Node *result =
+        graph_update(graph, base, (Window){offset, strides}, on_axes(graph, value, &axes), node->added);
+    return from_axes(graph, result, &axes, node->shape);
+}
+
+static Node *simplify_update(Graph *graph, const Node *node, bool any_layout)
 {
     Node *value = node->args[1];
     if (shape_cells(value->shape) == 0) return node->args[0];
-    bool whole = same_shape(value->shape, node->shape) && window_is_whole(node->window, node->shape);
-    return whole && !node->added ? value : NULL;
+    if (!node->added && same_shape(value->shape, node->shape) && window_is_whole(node->window, node->shape))
+        return value;
+    return any_layout ? assemble_as_made(graph, node) : NULL;
 }
 
-static Node *simplify_node(Graph *graph, const Node *node, void *unused)
+/* Pooling keeps the order of its image. */
+static Node *simplify_fold(Graph *graph, const Node *node, bool any_layout)
 {
-    (void)unused;
+    Node *terms = node->args[0];
+    if (shape_cells(terms->shape) == 0)
+        return graph_filled(graph, node->type, node->shape,
+                            bits_of_integer(node->type, node->fold.kind == FOLD_PRODUCT));
+    if (!any_layout || node->fold.kind == FOLD_DOT) return NULL;
+    Axes kept = first_axes(node->shape.rank), all = first_axes(terms->shape.rank);
+    sort_as_made(&kept, terms);
+    memcpy(all.at, kept.at, (size_t)kept.count * sizeof *kept.at);
+    Node *result =
+        graph_ordered_fold(graph, node->fold, all.count - kept.count, on_axes(graph, terms, &all), NULL);
+    return from_axes(graph, result, &kept, node->shape);
+}
+
+static Node *simplify_node(Graph *graph, const Node *node, void *before_fold)
+{
+    bool any_layout = ((const bool *)before_fold)[node->id];
     if (shape_cells(node->shape) == 0) return graph_filled(graph, node->type, node->shape, 0);
     switch (node->kind) {
     case NODE_CONSTANT:
     case NODE_VIEW: return as_filled(graph, node);
     case NODE_POINTWISE: return simplify_pointwise(graph, node);
-    case NODE_UPDATE: return simplify_update(node);
-    case NODE_FOLD:
-        if (shape_cells(node->args[0]->shape)) break;
-        return graph_filled(graph, node->type, node->shape,
-                            bits_of_integer(node->type, node->fold.kind == FOLD_PRODUCT));
+    case NODE_UPDATE: return simplify_update(graph, node, any_layout);
+    case NODE_FOLD: return simplify_fold(graph, node, any_layout);
     case NODE_PARAMETER:
     case NODE_CHECK:
     case NODE_COUNTER:
@@ -146,9 +218,22 @@ static Node *simplify_node(Graph *graph, const Node *node, void *unused)
     return NULL;
 }
 
+/* A value on its way to a fold may lie in any order. One that goes straight to a result or to a loop's state
+ * is best made in that array's own. */
+static Graph *apply_rules(const Graph *graph)
+{
+    bool *before_fold = NEW_ARRAY(graph->job, bool, graph->nodes.count);
+    for (int id = graph->nodes.count - 1; id >= 0; id--) {
+        const Node *node = graph->nodes.at[id];
+        for (int i = 0; i < MAX_OPERANDS && node->args[i]; i++)
+            before_fold[node->args[i]->id] |= before_fold[id] || node->kind == NODE_FOLD;
+    }
+    return rewrite(graph, simplify_node, before_fold);
+}
+
 Graph *simplify(const Graph *graph)
 {
-    Graph *simple = rewrite(graph, simplify_node, NULL);
+    Graph *simple = apply_rules(graph);
     const Graph *folded = fold_constants(simple);
-    return folded == simple ? simple : rewrite(folded, simplify_node, NULL);
+    return folded == simple ? simple : apply_rules(folded);
 }

@@ -66,7 +66,8 @@ static Node *random_value(Graph *g, uint64_t *seed, GraphLoop *outer, Nodes pool
                 g, graph_fold(g, draw(seed, 0, 1) ? FOLD_SUM : FOLD_MAX, (int)draw(seed, 0, 3), a, NULL),
                 cube);
         } else if (kind == 7) {
-            Window window = {draw(seed, 0, 2) * 4, INTEGERS(1, 4, 16)};
+            Window window = {draw(seed, 0, 2) * 4,
+                             draw(seed, 0, 1) ? INTEGERS(1, 4, 16) : INTEGERS(16, 4, 1)};
             made = graph_update(g, a, window, graph_slice(g, b, 1, 1, 2, 1), draw(seed, 0, 1));
         } else if (kind == 8) {
             made = draw(seed, 0, 1) ? graph_constant(g, TYPE_I32, cube, small_integers(seed, TYPE_I32, 64))
@@ -146,6 +147,21 @@ Test(simplify, work_is_done_before_a_permutation_or_a_broadcast)
     cr_assert_eq(sum->kind, NODE_POINTWISE);
     cr_expect_eq(sum->args[0]->kind, NODE_PARAMETER);
     cr_expect_eq(shape_cells(sum->args[1]->args[0]->shape), 7);
+    cr_expect(same_results(g, simple));
+}
+
+Test(simplify, padding_and_pooling_keep_the_order_of_their_image)
+{
+    Graph *g = new_graph();
+    Node *image = graph_permute(g, input(g, TYPE_F32, SHAPE(6, 5)), (int[]){1, 0});
+    Node *padded =
+        graph_update(g, graph_filled(g, TYPE_F32, SHAPE(5, 8), 0), (Window){1, INTEGERS(8, 1)}, image, false);
+    Node *windows = graph_view(g, padded, SHAPE(5, 3, 3), (Window){0, INTEGERS(8, 2, 1)});
+    Node *pooled = graph_fold(g, FOLD_MAX, 1, windows, NULL);
+    Graph *simple = simplify(returning(g, graph_fold(g, FOLD_SUM, 1, pooled, NULL)));
+    const Node *pool = LAST(simple->outputs)->args[0]->args[0];
+    cr_assert(same_shape(pool->shape, SHAPE(3, 5)));
+    cr_expect_eq(pool->args[0]->args[0]->args[1]->kind, NODE_PARAMETER);
     cr_expect(same_results(g, simple));
 }
 
