@@ -36,3 +36,12 @@ enter_python_environment() {
 configure() {
     CMAKE_GENERATOR=Ninja cmake --log-level=WARNING -B "$@"
 }
+
+# Sets $peers to the environment that holds the benchmarks' peers, and makes it if need be.
+find_peers() {
+    command -v micromamba >/dev/null || { echo "The peers come from conda-forge: install micromamba first." >&2; exit 1; }
+    micromamba run -n kiln-peers true 2>/dev/null ||
+        micromamba create -q -y -n kiln-peers -c conda-forge python=3.12 numpy scipy libxsmm=1.17 onednn openblas \
+            mkl mkl-include pytorch-cpu onnx "onnxruntime=*=*cpu*" jax >&2
+    peers=$(micromamba run -n kiln-peers printenv CONDA_PREFIX)
+}

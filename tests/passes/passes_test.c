@@ -222,8 +222,8 @@ Test(order_folds, sums_get_lanes_from_their_layout_and_their_results)
     cr_expect_eq(fold_of(FOLD_SUM, SHAPE(197, 70), (int[]){0, 1}, 1)->fold.lanes, 16);
     cr_expect_eq(fold_of(FOLD_SUM, SHAPE(70, 197), (int[]){1, 0}, 1)->fold.lanes, 1);
     cr_expect_eq(fold_of(FOLD_SUM, SHAPE(1000, 3), (int[]){0, 1}, 1)->fold.lanes, 1);
-    cr_expect_eq(fold_of(FOLD_SUM, SHAPE(4096), (int[]){0}, 1)->fold.lanes, 128);
-    cr_expect_eq(fold_of(FOLD_SUM, SHAPE(16384, 5), (int[]){1, 0}, 1)->fold.lanes, 16);
+    cr_expect_eq(fold_of(FOLD_SUM, SHAPE(4096), (int[]){0}, 1)->fold.lanes, 64);
+    cr_expect_eq(fold_of(FOLD_SUM, SHAPE(16384, 5), (int[]){1, 0}, 1)->fold.lanes, 8);
     const Node *pool = fold_of(FOLD_SUM, SHAPE(64, 7, 7), (int[]){0, 2, 1}, 2);
     cr_expect_eq(pool->fold.lanes, 16);
     cr_expect_eq(pool->args[0]->shape.rank, 2);
