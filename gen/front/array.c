@@ -24,7 +24,8 @@ void check_shape(Evaluator *ev, Type type, Shape shape)
     check_rank(ev, shape.rank);
     int64_t room = MAX_ARRAY_BYTES / type_size(type);
     for (int axis = 0; axis < shape.rank; axis++) {
-        if (shape.extents[axis] < 0) refuse(ev, "the shape %s has a negative extent", describe_shape(ev, shape));
+        if (shape.extents[axis] < 0)
+            refuse(ev, "the shape %s has a negative extent", describe_shape(ev, shape));
         room /= MAX(shape.extents[axis], 1);
     }
     if (!room) refuse(ev, "%s is past the limit of 2^46 bytes for an array", describe_array(ev, type, shape));
@@ -32,10 +33,12 @@ void check_shape(Evaluator *ev, Type type, Shape shape)
 
 Shape to_shape(Evaluator *ev, Value value)
 {
-    Values items = is_sequence(value) || value.kind == VALUE_RANGE ? items_of(ev, value) : (Values){&value, 1};
+    Values items =
+        is_sequence(value) || value.kind == VALUE_RANGE ? items_of(ev, value) : (Values){&value, 1};
     check_rank(ev, items.count);
     int64_t *extents = NEW_ARRAY(ev->job, int64_t, items.count);
-    for (int axis = 0; axis < items.count; axis++) extents[axis] = to_integer(ev, items.at[axis], "an extent");
+    for (int axis = 0; axis < items.count; axis++)
+        extents[axis] = to_integer(ev, items.at[axis], "an extent");
     return (Shape){items.count, extents};
 }
 
@@ -107,7 +110,8 @@ Value new_relative(Evaluator *ev, const Array *base, Shape shape)
     Storage *storage = array->storage, *elder = base->storage;
     storage->row_major = shape.rank <= 1;
     storage->read_only = elder->read_only;
-    if (elder->trace != ev->trace) storage->read_only = "it may share its cells with an array made outside the kernel";
+    if (elder->trace != ev->trace)
+        storage->read_only = "it may share its cells with an array made outside the kernel";
     array->broadcast = base->broadcast;
     if (!storage->read_only) {
         if (!elder->family) elder->family = elder;
@@ -127,7 +131,8 @@ const Array *to_array(Evaluator *ev, Value value)
     int64_t count = items.count;
     Type type = count ? TYPE_BOOL : TYPE_F64;
     int depth = 0;
-    for (Value inner = value; is_sequence(inner) && inner.sequence->items.count; inner = inner.sequence->items.at[0])
+    for (Value inner = value; is_sequence(inner) && inner.sequence->items.count;
+         inner = inner.sequence->items.at[0])
         check_rank(ev, ++depth);
     EACH(item, items) {
         if (!is_number(*item) || item->kind == VALUE_VARYING) return stack_arrays(ev, items).array;

@@ -34,13 +34,16 @@ static Value builtin_float(Evaluator *ev, Value *args, int variant)
     if (value.kind != VALUE_STRING) return FLOAT_VALUE(to_real(ev, value, "the argument"));
     const char *word = value.string + (value.string[0] == '-' || value.string[0] == '+');
     bool infinite = strcasecmp(word, "inf") == 0 || strcasecmp(word, "infinity") == 0;
-    if (!infinite && strcasecmp(word, "nan") != 0) refuse(ev, "of strings, plans convert only 'inf' and 'nan'");
+    if (!infinite && strcasecmp(word, "nan") != 0)
+        refuse(ev, "of strings, plans convert only 'inf' and 'nan'");
     return FLOAT_VALUE(copysign(infinite ? INFINITY : NAN, value.string[0] == '-' ? -1 : 1));
 }
 
 static Value range_bound(Evaluator *ev, Value bound)
 {
-    Type type = bound.kind == VALUE_ARRAY ? array_type(bound.array) : is_number(bound) ? number_type(bound) : TYPE_F64;
+    Type type = bound.kind == VALUE_ARRAY ? array_type(bound.array)
+                : is_number(bound)        ? number_type(bound)
+                                          : TYPE_F64;
     if (type_is_float(type) || (bound.kind == VALUE_ARRAY && bound.array->shape.rank))
         refuse(ev, "a bound must be an integer, not %s", describe(ev, bound));
     return builtin_int(ev, &bound, 0);
@@ -50,13 +53,16 @@ static Value builtin_range(Evaluator *ev, Value *args, int variant)
 {
     (void)variant;
     bool has_start = args[1].kind != VALUE_UNSET;
-    Value start = has_start ? range_bound(ev, args[0]) : INT_VALUE(0), stop = range_bound(ev, args[has_start]);
+    Value start = has_start ? range_bound(ev, args[0]) : INT_VALUE(0),
+          stop = range_bound(ev, args[has_start]);
     int64_t step = args[2].kind != VALUE_UNSET ? to_integer(ev, args[2], "the step") : 1;
     if (!step) refuse(ev, "the step cannot be zero");
-    Value count = at_least_zero(ev, binary(ev, OPERATOR_SUB, step > 0 ? stop : start, step > 0 ? start : stop));
+    Value count =
+        at_least_zero(ev, binary(ev, OPERATOR_SUB, step > 0 ? stop : start, step > 0 ? start : stop));
     Value stride = step > 0 ? INT_VALUE(step) : unary(ev, OPERATOR_SUB, INT_VALUE(step));
     if (stride.integer > 1)
-        count = binary(ev, OPERATOR_FLOOR_DIV, binary(ev, OPERATOR_ADD, count, INT_VALUE(stride.integer - 1)), stride);
+        count = binary(ev, OPERATOR_FLOOR_DIV, binary(ev, OPERATOR_ADD, count, INT_VALUE(stride.integer - 1)),
+                       stride);
     return new_range(ev, start, count, step);
 }
 
@@ -72,7 +78,8 @@ static Value builtin_enumerate(Evaluator *ev, Value *args, int variant)
 {
     (void)variant;
     Value items = iterate(ev, args[0]);
-    args[0] = new_range(ev, is_given(args[1]) ? range_bound(ev, args[1]) : INT_VALUE(0), INT_VALUE(INT64_MAX), 1);
+    args[0] =
+        new_range(ev, is_given(args[1]) ? range_bound(ev, args[1]) : INT_VALUE(0), INT_VALUE(INT64_MAX), 1);
     args[1] = items;
     Value count = length_of(ev, items);
     if (count.kind == VALUE_VARYING) args[0] = new_range(ev, args[0].range->start, count, 1);
@@ -94,7 +101,8 @@ static Value builtin_zip(Evaluator *ev, Value *args, int variant)
 
 static Value builtin_collect(Evaluator *ev, Value *args, int kind)
 {
-    return new_sequence(ev, (ValueKind)kind, args[0].kind == VALUE_UNSET ? (Values){0} : items_of(ev, args[0]));
+    return new_sequence(ev, (ValueKind)kind,
+                        args[0].kind == VALUE_UNSET ? (Values){0} : items_of(ev, args[0]));
 }
 
 static Value builtin_slice(Evaluator *ev, Value *args, int variant)
@@ -124,12 +132,14 @@ static Value builtin_isinstance(Evaluator *ev, Value *args, int variant)
     } classes[] = {{"int", VALUE_INT},     {"int", VALUE_BOOL},  {"float", VALUE_FLOAT},
                    {"tuple", VALUE_TUPLE}, {"list", VALUE_LIST}, {"str", VALUE_STRING}};
     ValueKind kind = args[0].kind == VALUE_VARYING ? known_number(ev, args[0]).kind : args[0].kind;
-    if (kind == VALUE_ARRAY && args[0].array->scalar && array_type(args[0].array) == TYPE_F64) kind = VALUE_FLOAT;
+    if (kind == VALUE_ARRAY && args[0].array->scalar && array_type(args[0].array) == TYPE_F64)
+        kind = VALUE_FLOAT;
     Values wanted = args[1].kind == VALUE_TUPLE ? args[1].sequence->items : (Values){&args[1], 1};
     bool found = false;
     EACH(class, wanted) {
         bool known = false;
-        for (int i = 0; i < COUNT_OF(classes) && class->kind == VALUE_FUNCTION && class->function->in_library; i++)
+        for (int i = 0; i < COUNT_OF(classes) && class->kind == VALUE_FUNCTION && class->function->in_library;
+             i++)
             if (strcmp(class->function->name, classes[i].name) == 0) {
                 known = true;
                 found |= kind == classes[i].kind;
@@ -177,7 +187,8 @@ static Value list_grow_by(Evaluator *ev, Value *args, int many)
     return NONE_VALUE;
 }
 
-#define MATH_FUNCTIONS(X) X(ceil), X(floor), X(sqrt), X(exp), X(log), X(log2), X(sin), X(cos), X(tan), X(tanh), X(erf)
+#define MATH_FUNCTIONS(X) \
+    X(ceil), X(floor), X(sqrt), X(exp), X(log), X(log2), X(sin), X(cos), X(tan), X(tanh), X(erf)
 #define MATH_NUMBER(name) MATH_##name
 #define MATH_POINTER(name) name
 enum { MATH_FUNCTIONS(MATH_NUMBER) };
@@ -192,7 +203,10 @@ static Value builtin_math(Evaluator *ev, Value *args, int which)
     return which <= MATH_floor ? builtin_int(ev, &result, 0) : result;
 }
 
-#define MATH_ROW(name) {"math." #name, "x", builtin_math, MATH_##name}
+#define MATH_ROW(name) \
+    { \
+        "math." #name, "x", builtin_math, MATH_##name \
+    }
 
 const Builtin python_builtins[] = {
     {"python.len", "obj", builtin_len},

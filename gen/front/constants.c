@@ -26,9 +26,11 @@ static int64_t weigh(const int64_t *weights, const Node *node)
 {
     if (node->kind == NODE_PARAMETER || node->kind == NODE_FINAL) return OF_ARGUMENTS;
     if (node->kind == NODE_COUNTER) return node->loop->limit ? OF_ARGUMENTS : OF_A_LOOP;
-    if (node->kind == NODE_CARRIED) return MIN(OF_A_LOOP, weights[node->loop->states.at[node->slot].initial->id]);
+    if (node->kind == NODE_CARRIED)
+        return MIN(OF_A_LOOP, weights[node->loop->states.at[node->slot].initial->id]);
     int64_t weight = node->kind == NODE_VIEW || node->kind == NODE_CONSTANT ? 0 : bytes_of(node);
-    for (int i = 0; i < MAX_OPERANDS && node->args[i]; i++) weight = join_weights(weight, weights[node->args[i]->id]);
+    for (int i = 0; i < MAX_OPERANDS && node->args[i]; i++)
+        weight = join_weights(weight, weights[node->args[i]->id]);
     EACH(lookup, node->window.lookups) weight = join_weights(weight, weights[lookup->index->id]);
     return weight;
 }
@@ -63,11 +65,13 @@ Node *import_constant(Evaluator *ev, Storage *storage)
 {
     if (storage->trace != &ev->top_level) refuse(ev, "this array belongs to another kernel");
     Node *node = storage->node;
-    bool plain_view = node->kind == NODE_VIEW && node->args[0]->kind == NODE_CONSTANT && !node->window.lookups.count;
+    bool plain_view =
+        node->kind == NODE_VIEW && node->args[0]->kind == NODE_CONSTANT && !node->window.lookups.count;
     if (node->kind != NODE_CONSTANT && !plain_view) {
         Trace *kernel = ev->trace;
         ev->trace = &ev->top_level;
-        node = storage->node = graph_constant(graph_of(ev), node->type, node->shape, constant_cells(ev, node));
+        node = storage->node =
+            graph_constant(graph_of(ev), node->type, node->shape, constant_cells(ev, node));
         ev->trace = kernel;
     }
     const Node *cells = plain_view ? node->args[0] : node;
@@ -127,7 +131,8 @@ static Value builtin_arange(Evaluator *ev, Value *args, int variant)
     Value bounds[] = {is_given(args[1]) ? args[0] : INT_VALUE(0), args[is_given(args[1])],
                       is_given(args[2]) ? args[2] : INT_VALUE(1)};
     double reals[3];
-    for (int i = 0; i < 3; i++) reals[i] = to_real(ev, bounds[i] = known_number(ev, bounds[i]), "a bound or step");
+    for (int i = 0; i < 3; i++)
+        reals[i] = to_real(ev, bounds[i] = known_number(ev, bounds[i]), "a bound or step");
     Type type = is_given(args[3]) ? to_type(ev, args[3]) : MAX(promote(ev, bounds, 3), TYPE_I64);
     double length = ceil((reals[1] - reals[0]) / reals[2]);
     if (reals[2] == 0 || isnan(length) || type == TYPE_BOOL) refuse(ev, "there is no such range");
@@ -141,7 +146,9 @@ static Value builtin_arange(Evaluator *ev, Value *args, int variant)
     double start = bits_to_double(type, first), step = bits_to_double(type, second) - start;
     for (int64_t i = 0; i < count; i++) {
         double real = type == TYPE_F32 ? (float)start + (float)i * (float)step : start + (double)i * step;
-        set_cell(type, cells, i, i > 1 && type_is_float(type) ? bits_of_double(type, real) : first + (Bits)i * (second - first));
+        set_cell(type, cells, i,
+                 i > 1 && type_is_float(type) ? bits_of_double(type, real)
+                                              : first + (Bits)i * (second - first));
     }
     return new_array(ev, graph_constant(graph_of(ev), type, shape, cells));
 }

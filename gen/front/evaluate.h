@@ -41,10 +41,10 @@ typedef struct {
 typedef enum { FLOW_ON, FLOW_BREAK, FLOW_CONTINUE, FLOW_RETURN } Flow;
 
 Scope *new_scope(Evaluator *ev, const Names *names, Scope *outer);
-Value evaluate(Evaluator *ev, const Expr *expr);
+Value value_of(Evaluator *ev, const Expr *expr);
 void assign(Evaluator *ev, const Expr *target, Value value);
 Flow run_block(Evaluator *ev, Statements block);
-Value call(Evaluator *ev, Value callee, const Passed *arguments, int count);
+Value call_value(Evaluator *ev, Value callee, const Passed *arguments, int count);
 
 /* kernels.c */
 

@@ -47,9 +47,9 @@ bool take(Parser *p, const char *symbol)
 
 void fail_expecting(const Parser *p, const char *wanted)
 {
-    static const char *const foreign[] = {"async",  "await",    "class", "del", "except", "finally", "global",
-                                          "lambda", "nonlocal", "raise", "try", "while",  "with",    "yield",
-                                          ":="};
+    static const char *const foreign[] = {"async",   "await",  "class",  "del",      "except",
+                                          "finally", "global", "lambda", "nonlocal", "raise",
+                                          "try",     "while",  "with",   "yield",    ":="};
     for (int i = 0; i < COUNT_OF(foreign); i++)
         if (looking_at(p, foreign[i])) fail(p->job, token_place(p), "plans have no '%s'", foreign[i]);
     if (looking_at(p, "{")) fail(p->job, token_place(p), "plans have no dictionaries or sets");
@@ -160,7 +160,8 @@ static Expr *parse_comprehension(Parser *p, ExprKind kind, Expr *element)
     while (looking_at(p, "for") || looking_at(p, "if")) {
         go_deeper(p, &p->nesting);
         Place place = token_place(p);
-        Expr *clause = take(p, "if") || !take(p, "for") ? NULL : new_expr(p, EXPR_CLAUSE, place, parse_loop_target(p));
+        Expr *clause =
+            take(p, "if") || !take(p, "for") ? NULL : new_expr(p, EXPR_CLAUSE, place, parse_loop_target(p));
         Expr *operand = parse_operators(p, 0);
         if (clause) add_item(p, clause, operand);
         add_item(p, expr, clause ? clause : operand);
@@ -194,7 +195,8 @@ static Expr *parse_span(const Parser *outer, size_t start, size_t end)
     p->lexer = (Lexer){p->job, outer->lexer.source, start, end, .within_line = true};
     advance(p);
     Expr *expr = parse_expressions(p);
-    if (p->token.kind != TOKEN_NEWLINE || p->token.start < end) fail_expecting(p, "the end of the expression");
+    if (p->token.kind != TOKEN_NEWLINE || p->token.start < end)
+        fail_expecting(p, "the end of the expression");
     return expr;
 }
 
@@ -216,7 +218,8 @@ static size_t parse_field(Parser *p, Expr *string, size_t start)
     const char *close = memchr(text + end, '}', limit - end);
     if (!close) fail(p->job, (Place){p->lexer.source, start}, "this '{' is never closed");
     Expr *field = parse_span(p, start + 1, end);
-    if (text[end] == ':') field->label = formatted(p->job, "%.*s", (int)(close - text - end - 1), text + end + 1);
+    if (text[end] == ':')
+        field->label = formatted(p->job, "%.*s", (int)(close - text - end - 1), text + end + 1);
     add_item(p, string, field);
     return (size_t)(close - text) + 1;
 }
@@ -234,7 +237,8 @@ static Expr *parse_strings(Parser *p)
                 at = read_character(&p->lexer, at + brace, p->token.raw, &piece);
                 continue;
             }
-            if (text[at] == '}') fail(p->job, (Place){p->lexer.source, at}, "write '}}' for a '}' in an f-string");
+            if (text[at] == '}')
+                fail(p->job, (Place){p->lexer.source, at}, "write '}}' for a '}' in an f-string");
             add_item(p, string, new_literal(p, string->place, STRING_VALUE(text_string(&piece))));
             piece = (Text){p->job};
             at = parse_field(p, string, at);
@@ -344,7 +348,8 @@ static Expr *parse_prefix(Parser *p, int binding)
     for (int i = 0; i < COUNT_OF(prefixes); i++) {
         Operator op = prefixes[i];
         Place place = token_place(p);
-        if ((op == OPERATOR_NOT && binding > operators[op].binding) || !take(p, operators[op].spelling)) continue;
+        if ((op == OPERATOR_NOT && binding > operators[op].binding) || !take(p, operators[op].spelling))
+            continue;
         Expr *operand = parse_operators(p, operators[op == OPERATOR_NOT ? op : OPERATOR_INVERT].binding);
         Expr *expr = new_expr(p, EXPR_UNARY, place, operand);
         expr->op = op;
@@ -365,7 +370,8 @@ static bool find_infix(const Parser *p, size_t spare, Operator *op)
 
 bool take_augmented(Parser *p, Operator *op)
 {
-    bool found = find_infix(p, 1, op) && *op >= OPERATOR_BIT_OR && p->lexer.source->text[p->token.end - 1] == '=';
+    bool found =
+        find_infix(p, 1, op) && *op >= OPERATOR_BIT_OR && p->lexer.source->text[p->token.end - 1] == '=';
     if (found) advance(p);
     return found;
 }
@@ -380,7 +386,9 @@ static Expr *parse_operators(Parser *p, int binding)
         advance(p);
         if (op == OPERATOR_NOT_IN) expect(p, "in");
         if (op == OPERATOR_IS && take(p, "not")) op = OPERATOR_IS_NOT;
-        ExprKind kind = op <= OPERATOR_AND ? EXPR_LOGIC : op <= OPERATOR_NE ? EXPR_COMPARISON : EXPR_ARITHMETIC;
+        ExprKind kind = op <= OPERATOR_AND  ? EXPR_LOGIC
+                        : op <= OPERATOR_NE ? EXPR_COMPARISON
+                                            : EXPR_ARITHMETIC;
         if (!run || run->kind != kind) left = run = new_expr(p, kind, left->place, left);
         Expr *right = parse_operators(p, operators[op].binding + (op != OPERATOR_POW));
         right->joined_by = op;

@@ -6,13 +6,15 @@
 static uint64_t folded_axes(Evaluator *ev, FoldKind kind, Shape shape, Value axes)
 {
     if (!is_given(axes)) return ((uint64_t)1 << shape.rank) - 1;
-    if ((kind == FOLD_MAX || kind == FOLD_MIN) && (axes.kind == VALUE_FLOAT || known_number(ev, axes).kind == VALUE_ARRAY))
+    if ((kind == FOLD_MAX || kind == FOLD_MIN) &&
+        (axes.kind == VALUE_FLOAT || known_number(ev, axes).kind == VALUE_ARRAY))
         refuse(ev, "the second argument is an axis: to compare two values use maximum, minimum or where");
     Values items = axes.kind == VALUE_TUPLE && kind < FOLD_ARGMAX ? axes.sequence->items : (Values){&axes, 1};
     uint64_t folded = 0;
     EACH(item, items) {
         int axis = to_axis(ev, *item, shape);
-        if (folded >> axis & 1) refuse(ev, "axis %d of the shape %s is named twice", axis, describe_shape(ev, shape));
+        if (folded >> axis & 1)
+            refuse(ev, "axis %d of the shape %s is named twice", axis, describe_shape(ev, shape));
         folded |= (uint64_t)1 << axis;
     }
     return folded;
@@ -27,13 +29,16 @@ static Node *fold_along(Evaluator *ev, FoldKind kind, Node *terms, Value axes, V
     for (int axis = 0; axis < shape.rank; axis++) {
         bool is_folded = folded >> axis & 1;
         if (is_folded && kind >= FOLD_MAX && !shape.extents[axis])
-            refuse(ev, "axis %d of the shape %s is empty, so there is nothing to choose from", axis, describe_shape(ev, shape));
+            refuse(ev, "axis %d of the shape %s is empty, so there is nothing to choose from", axis,
+                   describe_shape(ev, shape));
         order[next[is_folded]++] = axis;
         extents[axis] = is_folded ? 1 : shape.extents[axis];
     }
     Graph *graph = graph_of(ev);
     Node *result = graph_fold(graph, kind, count, graph_permute(graph, terms, order), NULL);
-    return is_given(keepdims) && to_bool(ev, keepdims) ? graph_reshape(graph, result, (Shape){shape.rank, extents}) : result;
+    return is_given(keepdims) && to_bool(ev, keepdims)
+               ? graph_reshape(graph, result, (Shape){shape.rank, extents})
+               : result;
 }
 
 static Value builtin_total(Evaluator *ev, Value *args, int kind)
@@ -45,10 +50,11 @@ static Value builtin_total(Evaluator *ev, Value *args, int kind)
     if (is_given(mask)) {
         Node *keep = read_array(ev, to_array(ev, mask));
         if (keep->type != TYPE_BOOL || !broadcasts_to(keep->shape, terms->shape))
-            refuse(ev, "'where' must be bools that broadcast to the shape %s, not %s", describe_shape(ev, terms->shape),
-                   describe_array(ev, keep->type, keep->shape));
+            refuse(ev, "'where' must be bools that broadcast to the shape %s, not %s",
+                   describe_shape(ev, terms->shape), describe_array(ev, keep->type, keep->shape));
         keep = graph_broadcast(graph_of(ev), keep, terms->shape);
-        terms = graph_pointwise(graph_of(ev), OP_SELECT, type, keep, terms, filled_like(ev, terms, kind == FOLD_PRODUCT));
+        terms = graph_pointwise(graph_of(ev), OP_SELECT, type, keep, terms,
+                                filled_like(ev, terms, kind == FOLD_PRODUCT));
     }
     return new_result(ev, fold_along(ev, (FoldKind)kind, terms, args[1], args[3]), args, 1);
 }

@@ -17,7 +17,8 @@ typedef struct {
 
 static void add_axis(Evaluator *ev, Selection *selection, int at, int64_t extent, int64_t stride)
 {
-    if (selection->shape.rank == MAX_RANK) refuse(ev, "this index gives a rank past the limit of %d", MAX_RANK);
+    if (selection->shape.rank == MAX_RANK)
+        refuse(ev, "this index gives a rank past the limit of %d", MAX_RANK);
     size_t moved = (size_t)(selection->shape.rank++ - at) * sizeof(int64_t);
     memmove(selection->extents + at + 1, selection->extents + at, moved);
     memmove(selection->strides + at + 1, selection->strides + at, moved);
@@ -29,7 +30,8 @@ static int64_t checked_index(Evaluator *ev, const Selection *selection, int axis
 {
     Shape shape = selection->array->shape;
     if (index < -shape.extents[axis] || index >= shape.extents[axis])
-        refuse(ev, "index %" PRId64 " is out of range for axis %d of the shape %s", index, axis, describe_shape(ev, shape));
+        refuse(ev, "index %" PRId64 " is out of range for axis %d of the shape %s", index, axis,
+               describe_shape(ev, shape));
     return index < 0 ? index + shape.extents[axis] : index;
 }
 
@@ -40,22 +42,27 @@ static void add_lookup(Evaluator *ev, Selection *selection, Node *index, int64_t
     if (type_is_float(index->type) && shape_cells(index->shape))
         refuse(ev, "an index must be an integer, not %s", describe_array(ev, index->type, index->shape));
     if (extent <= 0 && shape_cells(index->shape))
-        refuse(ev, "this index is always out of range for the shape %s", describe_shape(ev, selection->array->shape));
-    Node *check = graph_check(graph_of(ev), type_is_float(index->type) ? convert(ev, index, TYPE_I64) : index, extent);
+        refuse(ev, "this index is always out of range for the shape %s",
+               describe_shape(ev, selection->array->shape));
+    Node *check =
+        graph_check(graph_of(ev), type_is_float(index->type) ? convert(ev, index, TYPE_I64) : index, extent);
     PUSH(ev->job, selection->window.lookups, (Lookup){check, stride});
 }
 
 /* Moves along an axis to a position that must be below `extent`. */
-static void add_varying(Evaluator *ev, Selection *selection, const Varying *position, int64_t extent, int64_t stride)
+static void add_varying(Evaluator *ev, Selection *selection, const Varying *position, int64_t extent,
+                        int64_t stride)
 {
     bool bounded = !is_open_ended(position);
-    if (bounded && (position->low < (double)-extent || position->high >= (double)extent)) need_number(ev, position);
+    if (bounded && (position->low < (double)-extent || position->high >= (double)extent))
+        need_number(ev, position);
     if (!bounded || !position->affine || (position->low < 0 && position->high >= 0)) {
         add_lookup(ev, selection, position->node, extent, stride);
         return;
     }
     selection->window.offset += (position->constant + (position->low < 0 ? extent : 0)) * stride;
-    EACH(term, position->terms) PUSH(ev->job, selection->window.lookups, (Lookup){term->loop->counter, term->factor * stride});
+    EACH(term, position->terms)
+        PUSH(ev->job, selection->window.lookups, (Lookup){term->loop->counter, term->factor * stride});
 }
 
 static void add_integer(Evaluator *ev, Selection *selection, int axis, Value index)
@@ -69,7 +76,8 @@ static void add_integer(Evaluator *ev, Selection *selection, int axis, Value ind
     else if (index.kind == VALUE_ARRAY)
         add_lookup(ev, selection, read_array(ev, index.array), extent, stride);
     else
-        refuse(ev, "an index must be an integer, a slice or an array of integers, not %s", describe(ev, index));
+        refuse(ev, "an index must be an integer, a slice or an array of integers, not %s",
+               describe(ev, index));
 }
 
 static void add_slice(Evaluator *ev, Selection *selection, int axis, Value slice)
@@ -91,10 +99,12 @@ static void add_slice(Evaluator *ev, Selection *selection, int axis, Value slice
 static void add_indices(Evaluator *ev, Selection *selection, int axis, Value indices)
 {
     Node *node = read_array(ev, to_array(ev, indices));
-    const void *known = node->type == TYPE_BOOL || type_is_float(node->type) ? NULL : constant_cells(ev, node);
+    const void *known =
+        node->type == TYPE_BOOL || type_is_float(node->type) ? NULL : constant_cells(ev, node);
     for (int64_t at = 0, cells = known ? shape_cells(node->shape) : 0; at < cells; at++)
         checked_index(ev, selection, axis, number_in_cell(node->type, known, at).integer);
-    add_lookup(ev, selection, node, selection->array->shape.extents[axis], selection->array->window.strides[axis]);
+    add_lookup(ev, selection, node, selection->array->shape.extents[axis],
+               selection->array->window.strides[axis]);
 }
 
 /* Inserts the axes of the index arrays at `at`, and lines the arrays up with them. */
@@ -105,14 +115,17 @@ static void place_gather(Evaluator *ev, Selection *selection, int at)
     EACH(lookup, selection->window.lookups) {
         Shape earlier = {rank, CLONE(ev->job, extents, rank)};
         if (!broadcast_into(extents, &rank, lookup->index->shape))
-            refuse(ev, "indices of the shapes %s and %s cannot be broadcast together", describe_shape(ev, earlier),
-                   describe_shape(ev, lookup->index->shape));
+            refuse(ev, "indices of the shapes %s and %s cannot be broadcast together",
+                   describe_shape(ev, earlier), describe_shape(ev, lookup->index->shape));
     }
     for (int axis = 0; axis < rank; axis++) add_axis(ev, selection, at + axis, extents[axis], 0);
     EACH(lookup, selection->window.lookups) {
         Shape own = lookup->index->shape;
-        for (int axis = 0; axis < own.rank + later_axes; axis++) extents[axis] = axis < own.rank ? own.extents[axis] : 1;
-        if (own.rank) lookup->index = graph_reshape(graph_of(ev), lookup->index, (Shape){own.rank + later_axes, extents});
+        for (int axis = 0; axis < own.rank + later_axes; axis++)
+            extents[axis] = axis < own.rank ? own.extents[axis] : 1;
+        if (own.rank)
+            lookup->index =
+                graph_reshape(graph_of(ev), lookup->index, (Shape){own.rank + later_axes, extents});
     }
 }
 
@@ -124,7 +137,8 @@ static bool is_index_array(Value item)
 static void keep_axes(Evaluator *ev, Selection *selection, int *axis, int count)
 {
     for (const Array *array = selection->array; count > 0; count--, ++*axis)
-        add_axis(ev, selection, selection->shape.rank, array->shape.extents[*axis], array->window.strides[*axis]);
+        add_axis(ev, selection, selection->shape.rank, array->shape.extents[*axis],
+                 array->window.strides[*axis]);
 }
 
 static void select_cells(Evaluator *ev, Selection *selection, const Array *array, Value index)
@@ -137,12 +151,14 @@ static void select_cells(Evaluator *ev, Selection *selection, const Array *array
     Values items = index.kind == VALUE_TUPLE ? index.sequence->items : (Values){&index, 1};
     int spare = array->shape.rank;
     EACH(item, items) {
-        if (item->kind == VALUE_ELLIPSIS && selection->has_ellipsis) refuse(ev, "an index can have only one '...'");
+        if (item->kind == VALUE_ELLIPSIS && selection->has_ellipsis)
+            refuse(ev, "an index can have only one '...'");
         selection->has_ellipsis |= item->kind == VALUE_ELLIPSIS;
         selection->gathers |= is_index_array(*item);
         spare -= item->kind != VALUE_NONE && item->kind != VALUE_ELLIPSIS;
     }
-    if (spare < 0) refuse(ev, "there are too many indices for the shape %s", describe_shape(ev, array->shape));
+    if (spare < 0)
+        refuse(ev, "there are too many indices for the shape %s", describe_shape(ev, array->shape));
 
     int axis = 0, gather_at = 0, last_picked = -1;
     for (int i = 0; i < items.count; i++) {
@@ -170,7 +186,8 @@ Value index_array(Evaluator *ev, const Array *array, Value index)
     select_cells(ev, &selection, array, index);
     if (!selection.gathers && (selection.shape.rank || selection.has_ellipsis))
         return new_view(ev, array, selection.shape, selection.window);
-    Value result = new_result(ev, read_window(ev, array->storage, selection.shape, selection.window), NULL, 0);
+    Value result =
+        new_result(ev, read_window(ev, array->storage, selection.shape, selection.window), NULL, 0);
     result.array->storage->row_major = selection.shape.rank <= 1;
     return result;
 }
@@ -182,11 +199,14 @@ void assign_to_array(Evaluator *ev, const Array *array, Value index, Value value
     Type type = array_type(array);
     Value operands[] = {{VALUE_ARRAY, .array = array}, value};
     if (added && type == TYPE_BOOL) refuse(ev, "bools cannot be added to");
-    Node *node = added ? narrow_result(ev, to_node(ev, value, promote(ev, operands, 2)), type) : to_node(ev, value, type);
+    Node *node = added ? narrow_result(ev, to_node(ev, value, promote(ev, operands, 2)), type)
+                       : to_node(ev, value, type);
     Shape given = node->shape, trimmed = given;
-    while (trimmed.rank > selection.shape.rank && trimmed.extents[0] == 1) trimmed = (Shape){trimmed.rank - 1, trimmed.extents + 1};
+    while (trimmed.rank > selection.shape.rank && trimmed.extents[0] == 1)
+        trimmed = (Shape){trimmed.rank - 1, trimmed.extents + 1};
     if (!broadcasts_to(trimmed, selection.shape))
-        refuse(ev, "the shape %s cannot be broadcast to %s", describe_shape(ev, given), describe_shape(ev, selection.shape));
+        refuse(ev, "the shape %s cannot be broadcast to %s", describe_shape(ev, given),
+               describe_shape(ev, selection.shape));
     node = graph_broadcast(graph_of(ev), graph_reshape(graph_of(ev), node, trimmed), selection.shape);
     write_window(ev, array, selection.window, node, added);
 }

@@ -46,7 +46,8 @@ static bool might_overlap(const Argument *type)
     for (int axis = 0; axis < type->shape.rank && shape_cells(type->shape); axis++) {
         int64_t reach = 0;
         for (int inner = 0; inner < type->shape.rank; inner++)
-            if (inner != axis && strides[inner] <= strides[axis]) reach += (extents[inner] - 1) * strides[inner];
+            if (inner != axis && strides[inner] <= strides[axis])
+                reach += (extents[inner] - 1) * strides[inner];
         if (extents[axis] > 1 && strides[axis] <= reach) return true;
     }
     return false;
@@ -56,7 +57,8 @@ static void add_argument(Evaluator *ev, Signature *signature, Argument argument,
 {
     if (argument.role != ROLE_INPUT && might_overlap(&argument))
         refuse(ev, "'%s' is written, but with the strides %s the shape %s may overlap itself", name,
-               describe_shape(ev, (Shape){argument.shape.rank, argument.strides}), describe_shape(ev, argument.shape));
+               describe_shape(ev, (Shape){argument.shape.rank, argument.strides}),
+               describe_shape(ev, argument.shape));
     argument.name = name;
     PUSH(ev->job, signature->arguments, argument);
 }
@@ -75,14 +77,16 @@ void consider_kernel(Evaluator *ev, Function *function)
     Value *types = NEW_ARRAY(ev->job, Value, parameters.count), result = {VALUE_UNSET};
     bool some_typed = false, all_typed = true;
     for (int i = 0; i < parameters.count; i++) {
-        if (parameters.at[i].annotation) types[i] = evaluate(ev, parameters.at[i].annotation);
-        if (types[i].kind == VALUE_QUALIFIER) refuse(ev, "%s needs a type, as in %s[f32[2, 3]]", types[i].string, types[i].string);
+        if (parameters.at[i].annotation) types[i] = value_of(ev, parameters.at[i].annotation);
+        if (types[i].kind == VALUE_QUALIFIER)
+            refuse(ev, "%s needs a type, as in %s[f32[2, 3]]", types[i].string, types[i].string);
         some_typed |= is_kiln_type(types[i]);
         all_typed &= types[i].kind == VALUE_TYPE;
     }
-    if (function->definition->result) result = evaluate(ev, function->definition->result);
+    if (function->definition->result) result = value_of(ev, function->definition->result);
     ev->at.place = place;
-    bool typed_result = is_kiln_type(is_sequence(result) && result.sequence->items.count ? result.sequence->items.at[0] : result);
+    bool typed_result = is_kiln_type(
+        is_sequence(result) && result.sequence->items.count ? result.sequence->items.at[0] : result);
     if (!some_typed && !(all_typed && (typed_result || parameters.count))) return;
 
     Kernel *kernel = make_kernel(ev, function);
@@ -90,7 +94,8 @@ void consider_kernel(Evaluator *ev, Function *function)
     for (int i = 0; i < parameters.count; i++) {
         const Parameter *parameter = &parameters.at[i];
         if (types[i].kind != VALUE_TYPE)
-            refuse(ev, "'%s' is a kernel, so its parameter '%s' needs a type such as f32[2, 3]", function->name, parameter->name);
+            refuse(ev, "'%s' is a kernel, so its parameter '%s' needs a type such as f32[2, 3]",
+                   function->name, parameter->name);
         if (parameter->optional || parameter->variadic)
             refuse(ev, "a kernel's parameter such as '%s' cannot have a default or a star", parameter->name);
         add_argument(ev, &kernel->signature, *types[i].type, parameter->name);
@@ -101,7 +106,8 @@ static Kernel *decorated_kernel(Evaluator *ev, Value value)
 {
     bool fits = value.kind == VALUE_FUNCTION && !value.function->in_library && ev->trace == &ev->top_level;
     if (!fits || (!value.function->kernel && value.function->parameters.count))
-        refuse(ev, "this is only for a kernel: a function outside any other kernel, whose parameters all have types");
+        refuse(ev, "this is only for a kernel: a function outside any other kernel, whose parameters all "
+                   "have types");
     return make_kernel(ev, value.function);
 }
 
@@ -140,7 +146,8 @@ const Builtin kernel_builtins[] = {
 
 static void add_result(Evaluator *ev, Graph *graph, Value value, Value annotation, const char *name)
 {
-    if (annotation.kind != VALUE_UNSET && (annotation.kind != VALUE_TYPE || annotation.type->packed || annotation.type->role != ROLE_INPUT))
+    if (annotation.kind != VALUE_UNSET &&
+        (annotation.kind != VALUE_TYPE || annotation.type->packed || annotation.type->role != ROLE_INPUT))
         refuse(ev, "a result's annotation must be a type such as f32[2, 3], without Mut or Packed");
     const Argument *declared = annotation.kind == VALUE_TYPE ? annotation.type : NULL;
     Value operands[] = {value, declared ? cast_to(ev, type_value(declared->type), INT_VALUE(0)) : value};
@@ -150,7 +157,8 @@ static void add_result(Evaluator *ev, Graph *graph, Value value, Value annotatio
         refuse(ev, "the result is %s, but its annotation says %s", describe_array(ev, type, node->shape),
                describe_array(ev, declared->type, declared->shape));
     Argument result = declared ? *declared : (Argument){.type = type, .shape = node->shape};
-    if (!declared) result.strides = row_major_strides(node->shape, NEW_ARRAY(ev->job, int64_t, node->shape.rank));
+    if (!declared)
+        result.strides = row_major_strides(node->shape, NEW_ARRAY(ev->job, int64_t, node->shape.rank));
     result.role = ROLE_RESULT;
     add_argument(ev, &graph->signature, result, name);
     PUSH(ev->job, graph->outputs, node);
@@ -167,7 +175,8 @@ static void add_results(Evaluator *ev, Graph *graph, Value returned, Value annot
     if (returned.kind == VALUE_LIST && !is_sequence(annotation))
         refuse(ev, "a kernel returns an array or a tuple of them, not a list: use stack() or tuple()");
     if (annotation.kind != VALUE_UNSET && results.count != annotations.count)
-        refuse(ev, "the kernel returns %d values, but its annotation says %d", results.count, annotations.count);
+        refuse(ev, "the kernel returns %d values, but its annotation says %d", results.count,
+               annotations.count);
     for (int i = 0; i < results.count; i++)
         add_result(ev, graph, results.at[i], annotations.count ? annotations.at[i] : annotation,
                    results.count == 1 ? "out" : formatted(ev->job, "out%d", i));
@@ -202,10 +211,13 @@ static void trace_kernel(Job *job, void *data)
     Passed *arguments = NEW_ARRAY(job, Passed, count);
     for (int i = 0; i < count; i++) {
         const Parameter *parameter = &kernel->function->parameters.at[i];
-        arguments[i] = (Passed){parameter->keyword_only ? parameter->name : NULL, parameter_value(ev, graph, i)};
+        arguments[i] =
+            (Passed){parameter->keyword_only ? parameter->name : NULL, parameter_value(ev, graph, i)};
         PUSH(job, graph->outputs, NULL);
     }
-    add_results(ev, graph, call(ev, (Value){VALUE_FUNCTION, .function = kernel->function}, arguments, count), kernel->result);
+    add_results(ev, graph,
+                call_value(ev, (Value){VALUE_FUNCTION, .function = kernel->function}, arguments, count),
+                kernel->result);
 
     bool has_effect = graph->outputs.count > count;
     for (int i = 0; i < count; i++) {
@@ -213,12 +225,16 @@ static void trace_kernel(Job *job, void *data)
         if (argument->role != ROLE_MUTABLE) continue;
         ev->at.place = kernel->function->parameters.at[i].annotation->place;
         if (!arguments[i].value.array->storage->written)
-            refuse(ev, "'%s' is Mut but is never written: '%s = ...' only rebinds the name, and '%s[...] = ...' writes it",
+            refuse(ev,
+                   "'%s' is Mut but is never written: '%s = ...' only rebinds the name, and '%s[...] = ...' "
+                   "writes it",
                    argument->name, argument->name, argument->name);
         graph->outputs.at[i] = read_array(ev, arguments[i].value.array);
         has_effect = true;
     }
-    if (!has_effect) fail(job, place, "'%s' does nothing: it returns no result and has no Mut parameter", kernel->signature.name);
+    if (!has_effect)
+        fail(job, place, "'%s' does nothing: it returns no result and has no Mut parameter",
+             kernel->signature.name);
 }
 
 static void swap_family(const Kernel *kernel, bool back)
@@ -252,8 +268,9 @@ Value overridden(Evaluator *ev, const char *name, Value value)
     override->used = true;
     const char *text = override->text;
     if (value.kind == VALUE_STRING && text[0] != '"' && text[0] != '\'') return STRING_VALUE(text);
-    const Source *source = clean_source(ev->job, &(Source){formatted(ev->job, "-D %s", name), text, strlen(text)});
-    return evaluate(ev, parse_lone_expression(ev->job, &ev->stack, source));
+    const Source *source =
+        clean_source(ev->job, &(Source){formatted(ev->job, "-D %s", name), text, strlen(text)});
+    return value_of(ev, parse_lone_expression(ev->job, &ev->stack, source));
 }
 
 static Override **override_in(Evaluator *ev, const char *definition)
@@ -266,7 +283,11 @@ Plan read_plan(Job *job, const Source *source, const FrontOptions *options)
 {
     Plan plan = {0};
     Evaluator *ev = NEW(job, Evaluator);
-    *ev = (Evaluator){job, options, &plan, .top_level = {CLONE(job, &(Graph){job}, 1)}, .trace = &ev->top_level,
+    *ev = (Evaluator){job,
+                      options,
+                      &plan,
+                      .top_level = {CLONE(job, &(Graph){job}, 1)},
+                      .trace = &ev->top_level,
                       .exempt_bytes = job->allocated};
     EACH(definition, options->definitions) {
         Override **override = override_in(ev, *definition);
@@ -281,7 +302,8 @@ Plan read_plan(Job *job, const Source *source, const FrontOptions *options)
             fail(job, NOWHERE, "-D %s: %s has no top-level constant called '%.*s'", *definition, source->name,
                  (int)strcspn(*definition, "="), *definition);
     if (!ev->kernels.count)
-        fail(job, (Place){source, 0}, "the plan has no kernel: a function whose parameters have types, such as x: f32[2, 3]");
+        fail(job, (Place){source, 0},
+             "the plan has no kernel: a function whose parameters have types, such as x: f32[2, 3]");
 
     Map symbols = {0};
     EACH(kernel, ev->kernels) claim_symbols(job, &symbols, options->prefix, &(*kernel)->signature);

@@ -37,7 +37,8 @@ const Source *clean_source(Job *job, const Source *source)
     size_t length = 0;
     for (size_t i = starts_with(&in, "\xEF\xBB\xBF") ? 3 : 0; i < in.length; i++) {
         bool follows_return = i > 0 && in.text[i - 1] == '\r';
-        if (in.text[i] != '\n' || !follows_return) text[length++] = (char)(in.text[i] == '\r' ? '\n' : in.text[i]);
+        if (in.text[i] != '\n' || !follows_return)
+            text[length++] = (char)(in.text[i] == '\r' ? '\n' : in.text[i]);
     }
     *clean = (Source){in.name, text, length};
     if (strlen(text) < length)
@@ -91,7 +92,8 @@ static void put_code_point(Text *out, uint32_t code)
     while (more--) put(out, "%c", 0x80 | (code >> 6 * more & 0x3F));
 }
 
-/* Beyond ASCII, this leaves out the blocks of spaces, punctuation and symbols, which get pasted by mistake. */
+/* Beyond ASCII, this leaves out the blocks of spaces, punctuation and symbols, which get pasted by mistake.
+ */
 static bool is_letter(uint32_t code)
 {
     if (code < 0x80) return code == '_' || ((code | 0x20) >= 'a' && (code | 0x20) <= 'z');
@@ -186,7 +188,8 @@ static Token scan_number(Lexer *lexer, Token token)
     }
     char next = peek(lexer, 0);
     if (!digits.length || digit_value(next) < 10 || (next > 0 && is_letter((uint32_t)next)))
-        fail(lexer->job, place, is_one_of(next, "jJ") ? "plans have no complex numbers" : "this is not a number");
+        fail(lexer->job, place,
+             is_one_of(next, "jJ") ? "plans have no complex numbers" : "this is not a number");
 
     token.kind = TOKEN_NUMBER;
     if (has_point || exponent.length) {
@@ -238,8 +241,9 @@ static void track_bracket(Lexer *lexer, char c)
 
 static Token scan_symbol(Lexer *lexer, Token token)
 {
-    static const char symbols[] = " ( ) [ ] { } , : ; . = + - * / % @ & | ^ ~ < > ** // << >> <= >= == != -> := "
-                                  "+= -= *= /= %= @= &= |= ^= **= //= <<= >>= ... ";
+    static const char symbols[] =
+        " ( ) [ ] { } , : ; . = + - * / % @ & | ^ ~ < > ** // << >> <= >= == != -> := "
+        "+= -= *= /= %= @= &= |= ^= **= //= <<= >>= ... ";
     const char *text = lexer->source->text + lexer->at;
     size_t length = 1;
     while (length < 3 && is_one_of(peek(lexer, length), "*/<>=.")) length++;
@@ -287,7 +291,8 @@ static bool start_line(Lexer *lexer)
     for (; indent.wide < current_indent(lexer).wide; lexer->indents.count--) lexer->dedents++;
     Indent outer = current_indent(lexer);
     Place place = place_at(lexer, lexer->at);
-    if (!deeper && indent.wide != outer.wide) fail(lexer->job, place, "this indentation matches no outer block");
+    if (!deeper && indent.wide != outer.wide)
+        fail(lexer->job, place, "this indentation matches no outer block");
     if (deeper ? indent.narrow <= outer.narrow : indent.narrow != outer.narrow)
         fail(lexer->job, place, "this indentation mixes tabs and spaces differently from the lines above");
     if (deeper) PUSH(lexer->job, lexer->indents, indent);

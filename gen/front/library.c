@@ -12,13 +12,15 @@ static const char prelude_text[] = {
 };
 static const Source prelude = {"prelude.plan", prelude_text, sizeof prelude_text - 1};
 
-static const Builtin *const tables[] = {python_builtins, pointwise_builtins, shape_builtins,  constant_builtins,
-                                        fold_builtins,   product_builtins,   kernel_builtins, load_builtins};
+static const Builtin *const tables[] = {python_builtins,   pointwise_builtins, shape_builtins,
+                                        constant_builtins, fold_builtins,      product_builtins,
+                                        kernel_builtins,   load_builtins};
 
-static const char *const aliases[][2] = {
-    {"absolute", "abs"},       {"amax", "max"},   {"amin", "min"}, {"concatenate", "concat"}, {"pow", "power"},
-    {"transpose", "permute_dims"}, {"true_divide", "divide"}, {"math.inf", "inf"}, {"math.nan", "nan"},
-    {"math.pi", "pi"}};
+static const char *const aliases[][2] = {{"absolute", "abs"},       {"amax", "max"},
+                                         {"amin", "min"},           {"concatenate", "concat"},
+                                         {"pow", "power"},          {"transpose", "permute_dims"},
+                                         {"true_divide", "divide"}, {"math.inf", "inf"},
+                                         {"math.nan", "nan"},       {"math.pi", "pi"}};
 
 static const struct {
     const char *name;
@@ -106,7 +108,9 @@ static Value find(Evaluator *ev, const char *name)
     Value **known = (Value **)map_slot(ev->job, &ev->library, name, strlen(name));
     if (!*known) {
         const char *numpy = after_prefix(name, "np.");
-        Value value = find_exactly(ev, numpy ? numpy : strchr(name, '.') ? name : formatted(ev->job, "python.%s", name));
+        Value value = find_exactly(ev, numpy               ? numpy
+                                       : strchr(name, '.') ? name
+                                                           : formatted(ev->job, "python.%s", name));
         if (value.kind == VALUE_UNSET && !strchr(name, '.')) value = find_exactly(ev, name);
         *known = CLONE(ev->job, &value, 1);
     }
@@ -130,15 +134,17 @@ Value method_of(Evaluator *ev, Value function, Value self)
 
 static Value array_attribute(Evaluator *ev, Value array, const char *name)
 {
-    static const char *const methods[] = {"argmax", "argmin", "astype", "clip",    "dot", "max",      "mean", "min",
-                                          "prod",   "std",    "squeeze", "sum", "swapaxes", "take", "var"};
+    static const char *const methods[] = {"argmax",  "argmin", "astype",   "clip", "dot",
+                                          "max",     "mean",   "min",      "prod", "std",
+                                          "squeeze", "sum",    "swapaxes", "take", "var"};
     Shape shape = array.array->shape;
     if (strcmp(name, "shape") == 0) return tuple_of_integers(ev, shape.extents, shape.rank);
     if (strcmp(name, "ndim") == 0) return INT_VALUE(shape.rank);
     if (strcmp(name, "size") == 0) return INT_VALUE(shape_cells(shape));
     if (strcmp(name, "dtype") == 0) return type_value(array_type(array.array));
     if (strcmp(name, "T") == 0 || strcmp(name, "mT") == 0)
-        return call(ev, find(ev, name[0] == 'T' ? "np.permute_dims" : "np.matrix_transpose"), &(Passed){NULL, array}, 1);
+        return call_value(ev, find(ev, name[0] == 'T' ? "np.permute_dims" : "np.matrix_transpose"),
+                          &(Passed){NULL, array}, 1);
     const char *owner = "ndarray";
     for (int i = 0; i < COUNT_OF(methods); i++)
         if (strcmp(methods[i], name) == 0) owner = "np";
@@ -148,7 +154,8 @@ static Value array_attribute(Evaluator *ev, Value array, const char *name)
 
 Value attribute(Evaluator *ev, Value object, const char *name)
 {
-    if (object.kind == VALUE_MODULE) return library_value(ev, formatted(ev->job, "%s%s", object.string, name));
+    if (object.kind == VALUE_MODULE)
+        return library_value(ev, formatted(ev->job, "%s%s", object.string, name));
     Value value = {VALUE_UNSET};
     if (object.kind == VALUE_ARRAY) {
         value = array_attribute(ev, object, name);
@@ -166,7 +173,8 @@ const Function *resolve_overload(Evaluator *ev, const Function *function, const 
 {
     if (!function->in_library || !count) return function;
     bool on_array = arguments[0].value.kind == VALUE_ARRAY;
-    for (int i = 0; i < count; i++) on_array |= arguments[i].keyword && strcmp(arguments[i].keyword, "axis") == 0;
+    for (int i = 0; i < count; i++)
+        on_array |= arguments[i].keyword && strcmp(arguments[i].keyword, "axis") == 0;
     const char *name = function->builtin ? after_prefix(function->builtin->name, "python.") : NULL;
     if (!on_array || !name || !strstr("sum min max abs", name)) return function;
     return find(ev, formatted(ev->job, "np.%s", name)).function;

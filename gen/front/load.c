@@ -27,7 +27,8 @@ static const char *find_file(Evaluator *ev, const char *name)
     const char *folder = ev->options->load_folder;
     if (!folder) refuse(ev, "no folder has been given from which '%s' may be read", name);
     const char *path = name[0] == '/' ? name : formatted(ev->job, "%s/%s", folder, name);
-    if (ev->options->confine_loads && !is_within(folder, path)) refuse(ev, "'%s' is not a file within %s", name, folder);
+    if (ev->options->confine_loads && !is_within(folder, path))
+        refuse(ev, "'%s' is not a file within %s", name, folder);
     return path;
 }
 
@@ -35,16 +36,20 @@ static const char *find_file(Evaluator *ev, const char *name)
 static Value load_array(Evaluator *ev, const char *path, const Safetensors *file, const char *tensor)
 {
     const char *key = formatted(ev->job, "%s%c%s", path, '\0', tensor);
-    StoredArray **known = (StoredArray **)map_slot(ev->job, &ev->files, key, strlen(path) + 1 + strlen(tensor));
+    StoredArray **known =
+        (StoredArray **)map_slot(ev->job, &ev->files, key, strlen(path) + 1 + strlen(tensor));
     if (!*known) {
         size_t before = ev->job->allocated;
-        StoredArray stored = file ? read_tensor(ev->job, ev->at.place, file, tensor) : read_npy(ev->job, ev->at.place, path);
+        StoredArray stored =
+            file ? read_tensor(ev->job, ev->at.place, file, tensor) : read_npy(ev->job, ev->at.place, path);
         ev->exempt_bytes += ev->job->allocated - before;
         *known = CLONE(ev->job, &stored, 1);
         if (!file) PUSH(ev->job, ev->plan->loaded_files, path);
     }
-    Value array = new_array(ev, graph_constant(graph_of(ev), (*known)->type, (*known)->shape, (*known)->cells));
-    array.array->storage->row_major = file || (*known)->shape.rank <= 1; /* a .npy may be in Fortran's order */
+    Value array =
+        new_array(ev, graph_constant(graph_of(ev), (*known)->type, (*known)->shape, (*known)->cells));
+    array.array->storage->row_major =
+        file || (*known)->shape.rank <= 1; /* a .npy may be in Fortran's order */
     return array;
 }
 
@@ -56,7 +61,8 @@ Value load_tensor(Evaluator *ev, const Weights *weights, Value name)
 static Value builtin_load(Evaluator *ev, Value *args, int variant)
 {
     (void)variant;
-    const char *path = find_file(ev, to_string(ev, args[0], "a file's name")), *extension = strrchr(path, '.');
+    const char *path = find_file(ev, to_string(ev, args[0], "a file's name")),
+               *extension = strrchr(path, '.');
     if (!extension || strcasecmp(extension, ".safetensors") != 0) return load_array(ev, path, NULL, "");
     Weights **known = (Weights **)map_slot(ev->job, &ev->files, path, strlen(path));
     if (!*known) {

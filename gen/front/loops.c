@@ -93,8 +93,10 @@ Value read_variable(Evaluator *ev, Value slot, const char *name)
         if (!loop) continue;
         if (treatment_of(ev, loop->statement) == TREAT_ROLL) reconsider(ev, loop, TREAT_KEEP_TEMPORARIES);
         if (!loop->graph_loop->limit) reconsider(ev, loop, TREAT_UNROLL);
-        refuse(ev, "'%s' is assigned in a loop that may have no passes: give it a value of the same type and "
-                   "shape before the loop", name);
+        refuse(ev,
+               "'%s' is assigned in a loop that may have no passes: give it a value of the same type and "
+               "shape before the loop",
+               name);
     }
     return slot;
 }
@@ -103,8 +105,9 @@ static void refuse_if_pinned(Evaluator *ev, const Storage *storage)
 {
     if (!storage->pinned_by) return;
     if (!storage->pinned_by->graph_loop->limit) reconsider(ev, storage->pinned_by, TREAT_UNROLL);
-    refuse(ev, "after a loop of run-time length, this array may or may not share its cells with another, so it "
-               "cannot be written: assign a copy() in the loop");
+    refuse(ev,
+           "after a loop of run-time length, this array may or may not share its cells with another, so it "
+           "cannot be written: assign a copy() in the loop");
 }
 
 void note_write(Evaluator *ev, Storage *storage)
@@ -217,13 +220,15 @@ static void revise(Roller *roller, Guess *guess, Change change)
 static Value start_like(Roller *roller, Value start, Value after)
 {
     Evaluator *ev = roller->ev;
-    if (is_number(after)) return number_in_cell(number_type(after), &(Bits){bits_of_number(ev, number_type(after), start)}, 0);
+    if (is_number(after))
+        return number_in_cell(number_type(after), &(Bits){bits_of_number(ev, number_type(after), start)}, 0);
     Array *array = duplicate(ev->job, after.array, 1, sizeof *array);
     Type type = array_type(array);
     /* Its node must outlive the cutting back, so it is kept with the constants of the top level. */
     Node *node = graph_filled(ev->top_level.graph, type, array->shape, bits_of_number(ev, type, start));
     array->storage = CLONE(ev->job, (&(Storage){node, &ev->top_level}), 1);
-    array->window = (Window){0, row_major_strides(array->shape, NEW_ARRAY(ev->job, int64_t, array->shape.rank))};
+    array->window =
+        (Window){0, row_major_strides(array->shape, NEW_ARRAY(ev->job, int64_t, array->shape.rank))};
     return (Value){VALUE_ARRAY, .array = array};
 }
 
@@ -237,15 +242,18 @@ static void check_parts(Roller *roller, Guess *guess, bool read)
     if (guess->change != CHANGE_PARTS) {
         revise(roller, guess, CHANGE_PARTS);
         guess->parts = NEW_ARRAY(roller->ev->job, Guess, before.count);
-        for (int i = 0; i < before.count; i++) guess->parts[i] = (Guess){.before = before.at[i], .inside = before.at[i]};
+        for (int i = 0; i < before.count; i++)
+            guess->parts[i] = (Guess){.before = before.at[i], .inside = before.at[i]};
     }
-    for (int i = 0; i < before.count; i++) check_guess(roller, &guess->parts[i], guess->after.sequence->items.at[i], read);
+    for (int i = 0; i < before.count; i++)
+        check_guess(roller, &guess->parts[i], guess->after.sequence->items.at[i], read);
 }
 
 /* Returns whether a step explains how an integer changed. */
 static bool check_step(Roller *roller, Guess *guess)
 {
-    if (!is_integral(guess->before) || !is_integral(guess->after) || guess->change == CHANGE_STATE) return false;
+    if (!is_integral(guess->before) || !is_integral(guess->after) || guess->change == CHANGE_STATE)
+        return false;
     Value step = binary(roller->ev, OPERATOR_SUB, guess->after, guess->inside);
     if (step.kind != VALUE_INT || (guess->change == CHANGE_STEP && step.integer != guess->step)) return false;
     if (guess->change != CHANGE_STEP) revise(roller, guess, CHANGE_STEP);
@@ -261,16 +269,20 @@ static void check_state(Roller *roller, Guess *guess, bool read)
     if (!same_sort(before, after)) {
         /* With no pass to peel, a number can only be widened to what it becomes. */
         bool widens = is_run_time(roller) && plain_start && guess->change != CHANGE_STATE;
-        if (is_number(after) && is_number(before)) widens = is_run_time(roller) && plain_start && number_type(after) > number_type(before);
+        if (is_number(after) && is_number(before))
+            widens = is_run_time(roller) && plain_start && number_type(after) > number_type(before);
         if ((!is_number(after) && after.kind != VALUE_ARRAY) || !(widens || (!read && !is_run_time(roller))))
-            refuse(ev, "a variable is %s before this loop and %s after a pass, but in a loop of run-time length "
-                       "it must keep its type and shape", describe(ev, before), describe(ev, after));
+            refuse(ev,
+                   "a variable is %s before this loop and %s after a pass, but in a loop of run-time length "
+                   "it must keep its type and shape",
+                   describe(ev, before), describe(ev, after));
         guess->before = start_like(roller, widens ? before : INT_VALUE(0), after);
         roller->settled = false;
     }
     if (read && is_integral(after) && !is_run_time(roller)) refuse(ev, "this integer might outgrow 64 bits");
     if ((read && is_written(roller, before)) || is_written(roller, after))
-        refuse(ev, "a loop of run-time length rebinds a variable to or from an array that it also writes: use copy()");
+        refuse(ev, "a loop of run-time length rebinds a variable to or from an array that it also writes: "
+                   "use copy()");
     if (guess->change == CHANGE_STATE && roller->settled)
         roller->loop->graph_loop->states.at[guess->slot].next = node_of(ev, after);
     else
@@ -293,14 +305,17 @@ static void check_variable(Roller *roller, Guess *guess, Value slot, const Watch
 {
     Value after = unwatched(slot);
     if (guess->change <= CHANGE_TEMPORARY && !watch->read && !is_same(after, guess->before)) {
-        bool can_keep = is_run_time(roller) ? guess->before.kind != VALUE_UNSET && guess->before.kind != VALUE_WATCHED
-                                            : after.kind == VALUE_ARRAY || after.kind == VALUE_VARYING;
+        bool can_keep = is_run_time(roller)
+                            ? guess->before.kind != VALUE_UNSET && guess->before.kind != VALUE_WATCHED
+                            : after.kind == VALUE_ARRAY || after.kind == VALUE_VARYING;
         guess->change = CHANGE_TEMPORARY;
         guess->after = after;
         if (roller->treatment == TREAT_ROLL || !can_keep || after.kind == VALUE_WATCHED) return;
     }
     /* A variable that an inner loop dropped is wanted after all. */
-    check_guess(roller, guess, is_same(after, guess->before) ? after : read_variable(roller->ev, after, "a variable"), watch->read);
+    check_guess(roller, guess,
+                is_same(after, guess->before) ? after : read_variable(roller->ev, after, "a variable"),
+                watch->read);
 }
 
 static void run_pass(Roller *roller)
@@ -312,7 +327,8 @@ static void run_pass(Roller *roller)
     GraphLoop *outer = ev->at.loop ? ev->at.loop->graph_loop : NULL;
     RolledLoop *loop = roller->loop = NEW(ev->job, RolledLoop);
     *loop = (RolledLoop){statement, .born = ev->clock++, .open = true};
-    loop->graph_loop = graph_open_loop(graph_of(ev), outer, limit ? 0 : roller->count.integer - roller->peeled, limit);
+    loop->graph_loop =
+        graph_open_loop(graph_of(ev), outer, limit ? 0 : roller->count.integer - roller->peeled, limit);
     ev->at.loop = loop;
     roller->counter = counter_of(ev, loop);
     spend_effort(ev, variables);
@@ -322,7 +338,8 @@ static void run_pass(Roller *roller)
     Watch **watches = NEW_ARRAY(ev->job, Watch *, variables);
     for (int i = 0; i < variables; i++) {
         Value inside = value_inside(roller, &roller->guesses[i]);
-        *variable(roller, i) = watched(ev, (Watch){roller->guesses[i].change <= CHANGE_TEMPORARY ? roller->saved[i] : inside});
+        *variable(roller, i) =
+            watched(ev, (Watch){roller->guesses[i].change <= CHANGE_TEMPORARY ? roller->saved[i] : inside});
         watches[i] = variable(roller, i)->watch;
     }
     for (int slot = 0; slot < roller->states.count; slot++)
@@ -332,15 +349,19 @@ static void run_pass(Roller *roller)
     assign(ev, statement->targets.at[0], item_at(ev, roller->iterable, position));
     Flow flow = run_block(ev, statement->body);
     if (!ev->at.scope->in_prelude) ev->at.place = statement->place;
-    if (flow == FLOW_BREAK || flow == FLOW_RETURN) refuse(ev, "a loop of run-time length cannot be left early");
+    if (flow == FLOW_BREAK || flow == FLOW_RETURN)
+        refuse(ev, "a loop of run-time length cannot be left early");
 
     roller->settled = loop->writes.count == roller->states.count;
-    for (int i = roller->states.count; i < loop->writes.count; i++) PUSH(ev->job, roller->states, loop->writes.at[i].storage);
-    for (int i = 0; i < variables; i++) check_variable(roller, &roller->guesses[i], *variable(roller, i), watches[i]);
+    for (int i = roller->states.count; i < loop->writes.count; i++)
+        PUSH(ev->job, roller->states, loop->writes.at[i].storage);
+    for (int i = 0; i < variables; i++)
+        check_variable(roller, &roller->guesses[i], *variable(roller, i), watches[i]);
     for (int slot = 0; roller->settled && slot < roller->states.count; slot++) {
         const Storage *storage = roller->states.at[slot];
         refuse_if_pinned(ev, storage);
-        if (storage->family) refuse(ev, "a loop of run-time length cannot write an array that a reshape may have aliased");
+        if (storage->family)
+            refuse(ev, "a loop of run-time length cannot write an array that a reshape may have aliased");
         loop->graph_loop->states.at[slot].next = storage->node;
     }
 }
@@ -389,7 +410,8 @@ static Value value_after(Roller *roller, Guess *guess)
     const GraphLoop *loop = roller->loop->graph_loop;
     if (guess->change == CHANGE_NONE) return guess->before;
     if (guess->change == CHANGE_PARTS) return each_part(roller, guess, value_after);
-    if (guess->change == CHANGE_STEP) return stepped(ev, guess, loop->limit ? roller->count : INT_VALUE(loop->count));
+    if (guess->change == CHANGE_STEP)
+        return stepped(ev, guess, loop->limit ? roller->count : INT_VALUE(loop->count));
     if (guess->change == CHANGE_TEMPORARY) return watched(ev, (Watch){.lost_in = roller->loop});
     Value value = holding(roller, guess->after, loop->states.at[guess->slot].final);
     if (value.kind != VALUE_ARRAY || value.array->scalar) return value;
@@ -400,7 +422,8 @@ static Value value_after(Roller *roller, Guess *guess)
     own->read_only = last->born < roller->loop->born ? last->read_only : NULL;
     Storage **sharer = (Storage **)map_pointer_slot(ev->job, &roller->holders, last);
     if (*sharer) (*sharer)->pinned_by = roller->loop;
-    if (*sharer || last->born < roller->loop->born || last->family || last->pinned_by || last->read_only || guess->after.array->broadcast)
+    if (*sharer || last->born < roller->loop->born || last->family || last->pinned_by || last->read_only ||
+        guess->after.array->broadcast)
         own->pinned_by = roller->loop;
     if (last->born < roller->loop->born && last->trace == ev->trace) last->pinned_by = roller->loop;
     *sharer = own;
@@ -417,19 +440,27 @@ static void commit(Roller *roller)
     for (int i = 0; i < roller->statement->rebound.count; i++) {
         Guess *guess = &roller->guesses[i];
         /* With no passes the old value comes through, which a loop around this one must know. */
-        if (loop->limit && guess->change > CHANGE_TEMPORARY) read_variable(ev, roller->saved[i], "a variable");
+        if (loop->limit && guess->change > CHANGE_TEMPORARY)
+            read_variable(ev, roller->saved[i], "a variable");
         if (guess->change != CHANGE_NONE) *variable(roller, i) = value_after(roller, guess);
     }
 }
 
 typedef enum { ROLLED, ROLL_FAILED, ROLL_DECLINED } Outcome;
 
-__attribute__((noinline)) static Outcome roll(Evaluator *ev, const Statement *statement, Value iterable, Value count, int64_t peeled)
+__attribute__((noinline)) static Outcome roll(Evaluator *ev, const Statement *statement, Value iterable,
+                                              Value count, int64_t peeled)
 {
     int variables = statement->rebound.count;
     Roller *roller = NEW(ev->job, Roller);
-    *roller = (Roller){ev, statement, iterable, count, peeled, treatment_of(ev, statement),
-                       NEW_ARRAY(ev->job, Value, variables), NEW_ARRAY(ev->job, Guess, variables),
+    *roller = (Roller){ev,
+                       statement,
+                       iterable,
+                       count,
+                       peeled,
+                       treatment_of(ev, statement),
+                       NEW_ARRAY(ev->job, Value, variables),
+                       NEW_ARRAY(ev->job, Guess, variables),
                        .first_node = ev->trace->graph->nodes.count};
     for (int i = 0; i < variables; i++) {
         roller->saved[i] = *variable(roller, i);
@@ -454,7 +485,7 @@ __attribute__((noinline)) static Outcome roll(Evaluator *ev, const Statement *st
 
 Flow run_for(Evaluator *ev, const Statement *statement)
 {
-    Value iterable = iterate(ev, evaluate(ev, statement->value));
+    Value iterable = iterate(ev, value_of(ev, statement->value));
     OpenFor open = {statement, ev->at.scope, ev->at.open_for};
     ev->at.open_for = &open;
     bool may_roll = ev->trace != &ev->top_level && treatment_of(ev, statement) != TREAT_UNROLL;
@@ -468,7 +499,8 @@ Flow run_for(Evaluator *ev, const Statement *statement)
         if (!varies && pass >= count.integer) break;
         if (!ev->at.scope->in_prelude) ev->at.place = statement->place;
         spend_step(ev);
-        if (varies || (may_roll && pass <= MOST_PEELED && count.integer - pass >= fewest && count.integer <= MOST_PASSES)) {
+        if (varies || (may_roll && pass <= MOST_PEELED && count.integer - pass >= fewest &&
+                       count.integer <= MOST_PASSES)) {
             Outcome outcome = roll(ev, statement, iterable, count, pass);
             if (outcome == ROLLED) break;
             may_roll = outcome == ROLL_FAILED;

@@ -26,7 +26,7 @@ typedef struct {
 } Term;
 
 struct Varying {
-    Node *node; /* a rank-0 bool, i64 or f64 */
+    Node *node;               /* a rank-0 bool, i64 or f64 */
     const RolledLoop *origin; /* unrolling it would give the number; NULL if it comes from an argument */
     double low, high;         /* an integer's range */
     bool affine;              /* then it is `constant` plus multiples of loops' counters */

@@ -9,7 +9,8 @@
 
 void refuse_operands(Evaluator *ev, Operator op, Value left, Value right)
 {
-    refuse(ev, "'%s' does not work on %s and %s", operator_spelling(op), describe(ev, left), describe(ev, right));
+    refuse(ev, "'%s' does not work on %s and %s", operator_spelling(op), describe(ev, left),
+           describe(ev, right));
 }
 
 static int64_t checked(Evaluator *ev, Operator op, int64_t a, int64_t b)
@@ -174,7 +175,8 @@ static Value concatenated(Evaluator *ev, const Value *parts, int count, int64_t 
         end += bytes;
     }
     int total = (int)(length * repeats);
-    return is_text ? STRING_VALUE(all) : new_sequence(ev, parts[0].kind, (Values){(Value *)all, total, total});
+    return is_text ? STRING_VALUE(all)
+                   : new_sequence(ev, parts[0].kind, (Values){(Value *)all, total, total});
 }
 
 static bool is_repeatable(Value value)
@@ -184,21 +186,27 @@ static bool is_repeatable(Value value)
 
 Value binary(Evaluator *ev, Operator op, Value left, Value right)
 {
-    if (op == OPERATOR_IS || op == OPERATOR_IS_NOT) return BOOL_VALUE(identical(ev, left, right) == (op == OPERATOR_IS));
-    if (op == OPERATOR_IN || op == OPERATOR_NOT_IN) return BOOL_VALUE(contains(ev, right, left) == (op == OPERATOR_IN));
+    if (op == OPERATOR_IS || op == OPERATOR_IS_NOT)
+        return BOOL_VALUE(identical(ev, left, right) == (op == OPERATOR_IS));
+    if (op == OPERATOR_IN || op == OPERATOR_NOT_IN)
+        return BOOL_VALUE(contains(ev, right, left) == (op == OPERATOR_IN));
     if (op == OPERATOR_MOD && left.kind == VALUE_STRING) return percent_format(ev, left.string, right);
     if (left.kind == VALUE_ARRAY || right.kind == VALUE_ARRAY) {
-        Value array = left.kind == VALUE_ARRAY ? left : right, other = left.kind == VALUE_ARRAY ? right : left;
+        Value array = left.kind == VALUE_ARRAY ? left : right,
+              other = left.kind == VALUE_ARRAY ? right : left;
         /* NumPy's scalars leave this one to the sequence. */
-        if (op != OPERATOR_MUL || !array.array->scalar || !is_repeatable(other)) return array_binary(ev, op, left, right);
+        if (op != OPERATOR_MUL || !array.array->scalar || !is_repeatable(other))
+            return array_binary(ev, op, left, right);
     }
     bool numbers = is_number(left) && is_number(right);
-    if (numbers && (left.kind == VALUE_VARYING || right.kind == VALUE_VARYING)) return varying_binary(ev, op, left, right);
+    if (numbers && (left.kind == VALUE_VARYING || right.kind == VALUE_VARYING))
+        return varying_binary(ev, op, left, right);
     if (is_comparison(op)) return compare(ev, op, left, right);
     if (numbers) return arithmetic(ev, op, left, right);
     if (op == OPERATOR_ADD && is_repeatable(left) && left.kind == right.kind)
         return concatenated(ev, (Value[]){left, right}, 2, 1);
-    if (op != OPERATOR_MUL || is_repeatable(left) == is_repeatable(right)) refuse_operands(ev, op, left, right);
+    if (op != OPERATOR_MUL || is_repeatable(left) == is_repeatable(right))
+        refuse_operands(ev, op, left, right);
     int64_t repeats = to_integer(ev, is_repeatable(left) ? right : left, "the number of repeats");
     return concatenated(ev, is_repeatable(left) ? &left : &right, 1, repeats);
 }

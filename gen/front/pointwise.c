@@ -39,7 +39,8 @@ Type promote(Evaluator *ev, Value *operands, int count)
 
 Node *apply(Evaluator *ev, Op op, Node *a, Node *b)
 {
-    return graph_pointwise(graph_of(ev), op, op >= OP_LT && op <= OP_UNORDERED ? TYPE_BOOL : a->type, a, b, NULL);
+    return graph_pointwise(graph_of(ev), op, op >= OP_LT && op <= OP_UNORDERED ? TYPE_BOOL : a->type, a, b,
+                           NULL);
 }
 
 Node *filled_like(Evaluator *ev, const Node *model, int64_t value)
@@ -57,7 +58,8 @@ Node *convert(Evaluator *ev, Node *node, Type type)
 
 static bool fits(Value number, Type type)
 {
-    if (!is_number(number) || number_type(number) != TYPE_I64 || (type != TYPE_U8 && type != TYPE_I32)) return true;
+    if (!is_number(number) || number_type(number) != TYPE_I64 || (type != TYPE_U8 && type != TYPE_I32))
+        return true;
     double low = number.kind == VALUE_INT ? (double)number.integer : number.varying->low;
     double high = number.kind == VALUE_INT ? low : number.varying->high;
     return type == TYPE_U8 ? low >= 0 && high <= UINT8_MAX : low >= INT32_MIN && high <= INT32_MAX;
@@ -69,14 +71,16 @@ Node *to_node(Evaluator *ev, Value value, Type type)
         if (!fits(value, type) && !is_open_ended(value.varying)) need_number(ev, value.varying);
         return convert(ev, value.varying->node, type);
     }
-    if (is_number(value)) return graph_filled(graph_of(ev), type, (Shape){0}, bits_of_number(ev, type, value));
+    if (is_number(value))
+        return graph_filled(graph_of(ev), type, (Shape){0}, bits_of_number(ev, type, value));
     return convert(ev, read_array(ev, to_array(ev, value)), type);
 }
 
 Node *narrow_result(Evaluator *ev, Node *result, Type target)
 {
     if (kind_of(result->type) > kind_of(target) || (target == TYPE_U8 && result->type > TYPE_U8))
-        refuse(ev, "a result of type %s cannot be stored in place in %s: use astype", type_name(result->type), type_name(target));
+        refuse(ev, "a result of type %s cannot be stored in place in %s: use astype", type_name(result->type),
+               type_name(target));
     return convert(ev, result, target);
 }
 
@@ -102,7 +106,11 @@ static void broadcast_together(Evaluator *ev, Node **nodes, int count)
         if (broadcast_into(extents, &shape.rank, nodes[i]->shape)) continue;
         Text shapes = {ev->job};
         for (int j = 0; j < count; j++)
-            put(&shapes, "%s%s", !j ? "" : j < count - 1 ? ", " : " and ", describe_shape(ev, nodes[j]->shape));
+            put(&shapes, "%s%s",
+                !j              ? ""
+                : j < count - 1 ? ", "
+                                : " and ",
+                describe_shape(ev, nodes[j]->shape));
         refuse(ev, "the shapes %s cannot be broadcast together", shapes.bytes);
     }
     check_shape(ev, TYPE_BOOL, shape);
@@ -123,7 +131,8 @@ static Value combine(Evaluator *ev, Op op, const Value *operands, Type type)
 /* The type in which NumPy takes a square root or the like. */
 static Type float_type(Evaluator *ev, Type type)
 {
-    if (type <= TYPE_U8) refuse(ev, "NumPy would give f16 for %s, which kiln lacks: use astype", type_name(type));
+    if (type <= TYPE_U8)
+        refuse(ev, "NumPy would give f16 for %s, which kiln lacks: use astype", type_name(type));
     return type == TYPE_F32 ? type : TYPE_F64;
 }
 
@@ -149,20 +158,26 @@ static Value of_constants(Evaluator *ev, ConstantFunction function, const Value 
     broadcast_together(ev, nodes, count);
     for (int i = 0; i < count; i++)
         if (!(cells[i] = constant_cells(ev, nodes[i])))
-            refuse(ev, "%s", function == OF_POWER ? "an exponent must be a constant integer, 0.5 or -0.5, unless the base is constant too"
-                                            : "the argument must be constant");
+            refuse(
+                ev, "%s",
+                function == OF_POWER
+                    ? "an exponent must be a constant integer, 0.5 or -0.5, unless the base is constant too"
+                    : "the argument must be constant");
     Shape shape = nodes[0]->shape;
     void *results = allocate_cells(ev, type, shape);
     for (int64_t at = 0, total = shape_cells(shape); at < total; at++) {
         Value x = number_in_cell(type, cells[0], at), y = number_in_cell(type, cells[count - 1], at);
         if (type_is_float(type)) {
-            double result = function == OF_SIN ? sin(x.real) : function == OF_COS ? cos(x.real) : pow(x.real, y.real);
+            double result = function == OF_SIN   ? sin(x.real)
+                            : function == OF_COS ? cos(x.real)
+                                                 : pow(x.real, y.real);
             set_cell(type, results, at, bits_of_double(type, result));
             continue;
         }
         if (y.integer < 0) refuse(ev, "integers cannot be raised to a negative power");
         uint64_t power = 1;
-        for (uint64_t base = (uint64_t)x.integer; y.integer; y.integer /= 2, base *= base) power *= y.integer % 2 ? base : 1;
+        for (uint64_t base = (uint64_t)x.integer; y.integer; y.integer /= 2, base *= base)
+            power *= y.integer % 2 ? base : 1;
         set_cell(type, results, at, power);
     }
     return new_result(ev, graph_constant(graph_of(ev), type, shape, results), operands, count);
@@ -175,12 +190,14 @@ static Value power_of(Evaluator *ev, const Value *operands, Type type)
     Value given = known_number(ev, operands[1]);
     double exponent = is_number(given) ? to_real(ev, given, "an exponent") : NAN;
     bool root = fabs(exponent) == 0.5;
-    if (!root && !(exponent == trunc(exponent) && fabs(exponent) < 0x1p53)) return of_constants(ev, OF_POWER, operands, type);
+    if (!root && !(exponent == trunc(exponent) && fabs(exponent) < 0x1p53))
+        return of_constants(ev, OF_POWER, operands, type);
     if (!type_is_float(type)) bits_of_number(ev, type, given);
     if (exponent < 0 && !type_is_float(type)) refuse(ev, "integers cannot be raised to a negative power");
     Node *node = to_node(ev, operands[0], type);
     node = root ? apply(ev, OP_SQRT, node, NULL) : integer_power(ev, node, (uint64_t)fabs(exponent));
-    return new_result(ev, exponent < 0 ? apply(ev, OP_DIV, filled_like(ev, node, 1), node) : node, operands, 1);
+    return new_result(ev, exponent < 0 ? apply(ev, OP_DIV, filled_like(ev, node, 1), node) : node, operands,
+                      1);
 }
 
 Value array_binary(Evaluator *ev, Operator op, Value left, Value right)
@@ -188,9 +205,10 @@ Value array_binary(Evaluator *ev, Operator op, Value left, Value right)
     static const struct {
         Operator spelled;
         Op op;
-    } meanings[] = {{OPERATOR_ADD, OP_ADD},     {OPERATOR_SUB, OP_SUB},   {OPERATOR_MUL, OP_MUL},    {OPERATOR_DIV, OP_DIV},
-                    {OPERATOR_LT, OP_LT},       {OPERATOR_LE, OP_LE},     {OPERATOR_GT, OP_LT},      {OPERATOR_GE, OP_LE},
-                    {OPERATOR_EQ, OP_EQ},       {OPERATOR_NE, OP_NE},     {OPERATOR_BIT_AND, OP_AND}, {OPERATOR_BIT_OR, OP_OR},
+    } meanings[] = {{OPERATOR_ADD, OP_ADD},    {OPERATOR_SUB, OP_SUB},     {OPERATOR_MUL, OP_MUL},
+                    {OPERATOR_DIV, OP_DIV},    {OPERATOR_LT, OP_LT},       {OPERATOR_LE, OP_LE},
+                    {OPERATOR_GT, OP_LT},      {OPERATOR_GE, OP_LE},       {OPERATOR_EQ, OP_EQ},
+                    {OPERATOR_NE, OP_NE},      {OPERATOR_BIT_AND, OP_AND}, {OPERATOR_BIT_OR, OP_OR},
                     {OPERATOR_BIT_XOR, OP_XOR}};
     if (op == OPERATOR_MATMUL) return matmul(ev, left, right);
     bool swapped = op == OPERATOR_GT || op == OPERATOR_GE;
@@ -253,9 +271,11 @@ static Value builtin_convert(Evaluator *ev, Value *args, int conversion)
 {
     const Array *array = to_array(ev, args[0]);
     Type type = is_given(args[1]) || conversion == AS_TYPE ? to_type(ev, args[1]) : array_type(array);
-    if (conversion == AS_ARRAY && type == array_type(array) && !array->scalar) return (Value){VALUE_ARRAY, .array = array};
+    if (conversion == AS_ARRAY && type == array_type(array) && !array->scalar)
+        return (Value){VALUE_ARRAY, .array = array};
     Node *node = is_number(args[0]) ? to_node(ev, args[0], type) : convert(ev, read_array(ev, array), type);
-    return array->shape.rank || (conversion == AS_TYPE && array->scalar) ? new_result(ev, node, args, 1) : new_array(ev, node);
+    return array->shape.rank || (conversion == AS_TYPE && array->scalar) ? new_result(ev, node, args, 1)
+                                                                         : new_array(ev, node);
 }
 
 static Value builtin_result_type(Evaluator *ev, Value *args, int variant)

@@ -66,14 +66,16 @@ static double cells_of(const Product *product, LabelSet set)
 }
 
 /* The shape and strides of a view with an axis for each of `labels`. Repeated labels make a diagonal. */
-static Shape arrange(const Product *product, const Factor *factor, const int64_t *own_strides, Labels labels, int64_t *strides)
+static Shape arrange(const Product *product, const Factor *factor, const int64_t *own_strides, Labels labels,
+                     int64_t *strides)
 {
     int64_t *extents = NEW_ARRAY(product->ev->job, int64_t, labels.count);
     for (int i = 0; i < labels.count; i++) {
         extents[i] = product->extents[labels.at[i]];
         strides[i] = 0;
         for (int axis = 0; axis < factor->labels.count; axis++)
-            if (factor->labels.at[axis] == labels.at[i] && factor->node->shape.extents[axis] > 1) strides[i] += own_strides[axis];
+            if (factor->labels.at[axis] == labels.at[i] && factor->node->shape.extents[axis] > 1)
+                strides[i] += own_strides[axis];
     }
     return (Shape){labels.count, extents};
 }
@@ -85,14 +87,16 @@ static Node *arranged(const Product *product, const Factor *factor, Labels label
     return graph_view(graph_of(product->ev), factor->node, shape, (Window){0, strides});
 }
 
-/* Sums `a`, or its products with `b`, over all labels but `kept`, in the order in which those first appear. */
+/* Sums `a`, or its products with `b`, over all labels but `kept`, in the order in which those first appear.
+ */
 static Factor contract(const Product *product, const Factor *a, const Factor *b, Labels kept)
 {
     Evaluator *ev = product->ev;
     Labels all = kept;
     append_some(&all, a->labels, a->varies);
     if (b) append_some(&all, b->labels, b->varies);
-    if (!(cells_of(product, set_of(all)) < 0x1p62)) refuse(ev, "this product has more terms than the limit of 2^62");
+    if (!(cells_of(product, set_of(all)) < 0x1p62))
+        refuse(ev, "this product has more terms than the limit of 2^62");
     spend_operation(ev);
     Node *left = arranged(product, a, all), *right = b ? arranged(product, b, all) : NULL, *result = left;
     Graph *graph = graph_of(ev);
@@ -115,14 +119,17 @@ Value matmul(Evaluator *ev, Value left, Value right)
 {
     Value operands[] = {left, right};
     Type type = promote(ev, operands, 2);
-    Factor a = {to_node(ev, operands[0], arithmetic_type(type))}, b = {to_node(ev, operands[1], arithmetic_type(type))};
+    Factor a = {to_node(ev, operands[0], arithmetic_type(type))},
+           b = {to_node(ev, operands[1], arithmetic_type(type))};
     Shape p = a.node->shape, q = b.node->shape;
     Shape p_batch = {MAX(p.rank - 2, 0), p.extents}, q_batch = {MAX(q.rank - 2, 0), q.extents};
     Product product = {ev};
     int batch = 0;
     if (!p.rank || !q.rank || p.extents[p.rank - 1] != q.extents[q_batch.rank] ||
-        !broadcast_into(product.extents, &batch, p_batch) || !broadcast_into(product.extents, &batch, q_batch))
-        refuse(ev, "the shapes %s and %s cannot be multiplied as matrices", describe_shape(ev, p), describe_shape(ev, q));
+        !broadcast_into(product.extents, &batch, p_batch) ||
+        !broadcast_into(product.extents, &batch, q_batch))
+        refuse(ev, "the shapes %s and %s cannot be multiplied as matrices", describe_shape(ev, p),
+               describe_shape(ev, q));
 
     int row = batch, column = batch + 1, inner = batch + 2;
     for (int label = 0; label < batch; label++) {
@@ -144,7 +151,8 @@ Value matmul(Evaluator *ev, Value left, Value right)
         append(&b.labels, column);
         append(&product.output, column);
     }
-    return new_result(ev, convert(ev, contract(&product, &a, &b, product.output).node, type), operands, batch ? 2 : 0);
+    return new_result(ev, convert(ev, contract(&product, &a, &b, product.output).node, type), operands,
+                      batch ? 2 : 0);
 }
 
 /* -1 if no operand has it. */
@@ -164,7 +172,8 @@ static int read_names(Evaluator *ev, const char *term, const char *end, int rank
             dots = count;
             at += 2;
         } else if ((*at | 0x20) >= 'a' && (*at | 0x20) <= 'z') {
-            if (count == MAX_RANK) refuse(ev, "a term has more subscripts than the limit on rank, %d", MAX_RANK);
+            if (count == MAX_RANK)
+                refuse(ev, "a term has more subscripts than the limit on rank, %d", MAX_RANK);
             names[count++] = (unsigned char)*at;
         } else if (*at != ' ') {
             refuse(ev, "subscripts are letters, with at most one '...' in a term");
@@ -184,22 +193,25 @@ static void add_factor(Product *product, const char *term, const char *end, Node
     Shape shape = node->shape;
     int names[2 * MAX_RANK];
     if (read_names(ev, term, end, shape.rank, 0, names) != shape.rank)
-        refuse(ev, "the subscripts '%.*s' do not fit the shape %s", (int)(end - term), term, describe_shape(ev, shape));
+        refuse(ev, "the subscripts '%.*s' do not fit the shape %s", (int)(end - term), term,
+               describe_shape(ev, shape));
     for (int axis = 0; axis < shape.rank; axis++) {
         int label = label_named(product, names[axis]);
         if (label < 0) {
-            if (product->label_count == MAX_AXES) refuse(ev, "there are more subscripts than the limit of %d", MAX_AXES);
+            if (product->label_count == MAX_AXES)
+                refuse(ev, "there are more subscripts than the limit of %d", MAX_AXES);
             product->names[label = product->label_count++] = names[axis];
             product->extents[label] = 1;
         }
         int64_t own = shape.extents[axis], *extent = &product->extents[label];
         bool clashes = own != 1 && *extent != 1 && own != *extent;
-        for (int other = 0; other < axis; other++) clashes |= names[other] == names[axis] && shape.extents[other] != own;
+        for (int other = 0; other < axis; other++)
+            clashes |= names[other] == names[axis] && shape.extents[other] != own;
         if (clashes) {
             Text others = {ev->job};
             EACH(other, product->factors) put(&others, "%s and ", describe_shape(ev, other->node->shape));
-            refuse(ev, "the shapes %s%s disagree about axis %d of '%.*s'", text_string(&others), describe_shape(ev, shape),
-                   axis, (int)(end - term), term);
+            refuse(ev, "the shapes %s%s disagree about axis %d of '%.*s'", text_string(&others),
+                   describe_shape(ev, shape), axis, (int)(end - term), term);
         }
         if (own != 1) *extent = own;
         append(&factor.labels, label);
@@ -215,12 +227,14 @@ static void read_output(Product *product, const char *subscripts, const char *ar
     const char *term = arrow ? arrow + 2 : "...";
     count = read_names(product->ev, term, term + strlen(term), -1, dots_rank, names);
     for (int name = 'A'; !arrow && name <= 'z'; name++)
-        if (strchr(subscripts, name) && strchr(subscripts, name) == strrchr(subscripts, name)) names[count++] = name;
+        if (strchr(subscripts, name) && strchr(subscripts, name) == strrchr(subscripts, name))
+            names[count++] = name;
     if (dots_rank && !strstr(term, "...")) refuse(product->ev, "the result needs a '...' too");
     for (int i = 0; i < count; i++) {
         int label = label_named(product, names[i]);
         if (label < 0 || set_of(product->output) & only(label))
-            refuse(product->ev, "the result's subscript '%c' is %s", names[i], label < 0 ? "in no operand" : "there twice");
+            refuse(product->ev, "the result's subscript '%c' is %s", names[i],
+                   label < 0 ? "in no operand" : "there twice");
         append(&product->output, label);
     }
 }
@@ -247,8 +261,10 @@ static LabelSet needed_apart_from(const Product *product, int first, int second)
 static void merge_pair(Product *product, int first, int second)
 {
     Factor *factors = product->factors.at;
-    factors[first] = contract_keeping(product, &factors[first], &factors[second], needed_apart_from(product, first, second));
-    memmove(factors + second, factors + second + 1, (size_t)(--product->factors.count - second) * sizeof *factors);
+    factors[first] = contract_keeping(product, &factors[first], &factors[second],
+                                      needed_apart_from(product, first, second));
+    memmove(factors + second, factors + second + 1,
+            (size_t)(--product->factors.count - second) * sizeof *factors);
 }
 
 static void merge_cheapest_pair(Product *product)
@@ -278,15 +294,19 @@ static Factor contract_subset(const Product *product, const Subset *subsets, int
 {
     int left = subsets[subset].left;
     if (!left) return product->factors.at[__builtin_ctz((unsigned)subset)];
-    Factor a = contract_subset(product, subsets, left, false), b = contract_subset(product, subsets, subset ^ left, false);
-    return is_all ? contract(product, &a, &b, product->output) : contract_keeping(product, &a, &b, subsets[subset].kept);
+    Factor a = contract_subset(product, subsets, left, false),
+           b = contract_subset(product, subsets, subset ^ left, false);
+    return is_all ? contract(product, &a, &b, product->output)
+                  : contract_keeping(product, &a, &b, subsets[subset].kept);
 }
 
 static Factor contract_in_best_order(const Product *product)
 {
     int all = (1 << product->factors.count) - 1;
     Subset *subsets = NEW_ARRAY(product->ev->job, Subset, all + 1);
-    for (int s = 1; s <= all; s++) subsets[s].labels = subsets[s & (s - 1)].labels | product->factors.at[__builtin_ctz((unsigned)s)].varies;
+    for (int s = 1; s <= all; s++)
+        subsets[s].labels =
+            subsets[s & (s - 1)].labels | product->factors.at[__builtin_ctz((unsigned)s)].varies;
     for (int s = 1; s <= all; s++) {
         Subset *subset = &subsets[s];
         subset->kept = subset->labels & (subsets[all ^ s].labels | set_of(product->output));
@@ -306,7 +326,8 @@ static Factor contract_in_best_order(const Product *product)
 
 static Node *contract_all(Product *product)
 {
-    if (product->factors.count == 1) return contract(product, product->factors.at, NULL, product->output).node;
+    if (product->factors.count == 1)
+        return contract(product, product->factors.at, NULL, product->output).node;
     bool sequential = graph_of(product->ev)->sequential;
     for (int i = 0; i < product->factors.count && !sequential; i++) {
         Factor *factor = &product->factors.at[i];

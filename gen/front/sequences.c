@@ -26,7 +26,8 @@ static Value resolve_bound(Evaluator *ev, Value bound, int64_t extent, int64_t l
         const Varying *varying = bound.varying;
         if (varying->high < 0 && varying->low + (double)extent >= (double)lowest)
             return binary(ev, OPERATOR_ADD, bound, INT_VALUE(extent));
-        if (varying->low >= 0 && (varying->high <= (double)(lowest + extent) || is_open_ended(varying))) return bound;
+        if (varying->low >= 0 && (varying->high <= (double)(lowest + extent) || is_open_ended(varying)))
+            return bound;
     }
     int64_t position = to_integer(ev, bound, "a slice's bound");
     return INT_VALUE(position < 0 ? MAX(position + extent, lowest) : MIN(position, lowest + extent));
@@ -39,8 +40,10 @@ Range resolve_slice(Evaluator *ev, Value slice, int64_t extent)
     if (!step) refuse(ev, "a slice's step cannot be zero");
     step = MAX(MIN(step, extent + 1), -extent - 1);
     int64_t lowest = step > 0 ? 0 : -1;
-    Value start = is_given(parts[0]) ? resolve_bound(ev, parts[0], extent, lowest) : INT_VALUE(step > 0 ? 0 : extent - 1);
-    Value stop = is_given(parts[1]) ? resolve_bound(ev, parts[1], extent, lowest) : INT_VALUE(step > 0 ? extent : -1);
+    Value start = is_given(parts[0]) ? resolve_bound(ev, parts[0], extent, lowest)
+                                     : INT_VALUE(step > 0 ? 0 : extent - 1);
+    Value stop =
+        is_given(parts[1]) ? resolve_bound(ev, parts[1], extent, lowest) : INT_VALUE(step > 0 ? extent : -1);
     int64_t span = to_integer(ev, binary(ev, OPERATOR_SUB, stop, start), "a slice's length");
     int64_t count = step > 0 ? ceil_div(MAX(span, 0), step) : ceil_div(MAX(-span, 0), -step);
     return (Range){start, INT_VALUE(count), count > 1 ? step : 1};
@@ -52,7 +55,8 @@ static Value characters(Evaluator *ev, const char *string)
     for (int length = 0; *string; string += length) {
         for (length = 1; (string[length] & 0xC0) == 0x80;) length++;
         spend_effort(ev, 1);
-        Value character = STRING_VALUE(memcpy(allocate(ev->job, (size_t)length + 1, 1), string, (size_t)length));
+        Value character =
+            STRING_VALUE(memcpy(allocate(ev->job, (size_t)length + 1, 1), string, (size_t)length));
         PUSH(ev->job, items, character);
     }
     return new_sequence(ev, VALUE_TUPLE, items);
@@ -84,7 +88,8 @@ Value length_of(Evaluator *ev, Value iterable)
         spend_effort(ev, 1);
         Value length = length_of(ev, *source);
         bool same = length.kind == least.kind && length.integer == least.integer;
-        if (source == iterable.iterator->sources.at || (!same && to_bool(ev, binary(ev, OPERATOR_LT, length, least))))
+        if (source == iterable.iterator->sources.at ||
+            (!same && to_bool(ev, binary(ev, OPERATOR_LT, length, least))))
             least = length;
     }
     return least;
@@ -124,7 +129,8 @@ Values items_of(Evaluator *ev, Value iterable)
 
 void extend(Evaluator *ev, Values *list, Values more)
 {
-    expect_bytes(ev, list->count + more.count > list->capacity ? list->count + more.count : 0, 2 * sizeof(Value));
+    expect_bytes(ev, list->count + more.count > list->capacity ? list->count + more.count : 0,
+                 2 * sizeof(Value));
     EACH(item, more) PUSH(ev->job, *list, *item);
 }
 
@@ -133,7 +139,8 @@ static int64_t resolve_position(Evaluator *ev, Value object, Value index)
     int64_t position = to_integer(ev, index, "an index");
     int64_t count = known_number(ev, length_of(ev, object)).integer;
     if (position < -count || position >= count)
-        refuse(ev, "index %" PRId64 " is out of range for %s of %" PRId64 " items", position, describe(ev, object), count);
+        refuse(ev, "index %" PRId64 " is out of range for %s of %" PRId64 " items", position,
+               describe(ev, object), count);
     return position < 0 ? position + count : position;
 }
 
@@ -166,7 +173,8 @@ Value subscript(Evaluator *ev, Value object, Value index)
     if (!is_sequence(object) && object.kind != VALUE_RANGE) return subscript_type(ev, object, index);
     if (index.kind == VALUE_SLICE) return slice_of(ev, object, index);
     int64_t position = resolve_position(ev, object, index);
-    return is_sequence(object) ? object.sequence->items.at[position] : item_at(ev, object, INT_VALUE(position));
+    return is_sequence(object) ? object.sequence->items.at[position]
+                               : item_at(ev, object, INT_VALUE(position));
 }
 
 static void assign_list_slice(Evaluator *ev, Value list, Value slice, Values new_items)

@@ -29,8 +29,10 @@ static Value builtin_permute(Evaluator *ev, Value *args, int last_two)
     int64_t extents[MAX_RANK], strides[MAX_RANK];
     uint64_t seen = 0;
     for (int i = 0; i < axes.rank; i++) {
-        int axis = listed ? to_axis(ev, INT_VALUE(axes.extents[i]), array->shape)
-                   : !last_two ? rank - 1 - i : i < rank - 2 ? i : 2 * rank - 3 - i;
+        int axis = listed         ? to_axis(ev, INT_VALUE(axes.extents[i]), array->shape)
+                   : !last_two    ? rank - 1 - i
+                   : i < rank - 2 ? i
+                                  : 2 * rank - 3 - i;
         seen |= (uint64_t)1 << axis;
         extents[i] = array->shape.extents[axis];
         strides[i] = array->window.strides[axis];
@@ -56,10 +58,12 @@ static Value builtin_broadcast_to(Evaluator *ev, Value *args, int variant)
     const Array *array = to_array(ev, args[0]);
     Shape shape = to_shape(ev, args[1]);
     if (!broadcasts_to(array->shape, shape))
-        refuse(ev, "the shape %s cannot be broadcast to %s", describe_shape(ev, array->shape), describe_shape(ev, shape));
+        refuse(ev, "the shape %s cannot be broadcast to %s", describe_shape(ev, array->shape),
+               describe_shape(ev, shape));
     int64_t strides[MAX_RANK] = {0};
     for (int axis = 0; axis < array->shape.rank; axis++)
-        if (array->shape.extents[axis] > 1) strides[axis + shape.rank - array->shape.rank] = array->window.strides[axis];
+        if (array->shape.extents[axis] > 1)
+            strides[axis + shape.rank - array->shape.rank] = array->window.strides[axis];
     return overlapping(ev, restrided_view(ev, array, shape, strides));
 }
 
@@ -116,7 +120,8 @@ static Value builtin_reshape(Evaluator *ev, Value *args, int variant)
     int64_t known = shape_cells(shape);
     if (unknown >= 0 && known) extents[unknown] = cells / known;
     if (shape_cells(shape) != cells || (unknown >= 0 && !known))
-        refuse(ev, "the shape %s cannot be reshaped to %s", describe_shape(ev, array->shape), describe_shape(ev, asked));
+        refuse(ev, "the shape %s cannot be reshaped to %s", describe_shape(ev, array->shape),
+               describe_shape(ev, asked));
     if (array->scalar && !shape.rank) return args[0];
     bool joins = false;
     if (cells && (!restride(array, shape, strides, &joins) || (joins && !array->storage->row_major)))
@@ -157,7 +162,8 @@ static Node *join_nodes(Evaluator *ev, Nodes parts, Shape shape, int axis, bool 
     int64_t strides[MAX_AXES] = {0}, offset = 0, stride = row_major_strides(shape, strides)[axis];
     if (stacked) memmove(strides + axis, strides + axis + 1, (size_t)(shape.rank - axis) * sizeof *strides);
     EACH(part, parts) {
-        if (shape_cells((*part)->shape)) whole = graph_update(graph, whole, (Window){offset, strides}, *part, false);
+        if (shape_cells((*part)->shape))
+            whole = graph_update(graph, whole, (Window){offset, strides}, *part, false);
         offset += stride * (stacked ? 1 : (*part)->shape.extents[axis]);
     }
     return whole;
@@ -179,9 +185,11 @@ static Value join(Evaluator *ev, Values parts, Value along, bool stacked)
     EACH(part, parts) {
         Shape own = part->array->shape;
         bool fits = own.rank == first.rank;
-        for (int i = 0; fits && i < own.rank; i++) fits = own.extents[i] == first.extents[i] || (i == axis && !stacked);
+        for (int i = 0; fits && i < own.rank; i++)
+            fits = own.extents[i] == first.extents[i] || (i == axis && !stacked);
         if (!fits)
-            refuse(ev, "the shapes %s and %s cannot be joined along axis %d", describe_shape(ev, first), describe_shape(ev, own), axis);
+            refuse(ev, "the shapes %s and %s cannot be joined along axis %d", describe_shape(ev, first),
+                   describe_shape(ev, own), axis);
         extents[axis] += stacked ? 1 : own.extents[axis];
         check_shape(ev, type, shape);
         spend_operation(ev);

@@ -68,15 +68,16 @@ static void parse_assignment(Parser *p, Statements *block)
     }
     for (; take(p, "="); expr = parse_expressions(p)) add_target(p, statement, expr);
     statement->value = expr;
-    if (expr->kind == EXPR_GENERATOR && statement->targets.count && statement->targets.at[0]->kind == EXPR_NAME)
+    if (expr->kind == EXPR_GENERATOR && statement->targets.count &&
+        statement->targets.at[0]->kind == EXPR_NAME)
         fail(p->job, expr->place, "a generator cannot be kept for later: use square brackets");
 }
 
 /* Parses a module's name, and returns what starts the library names of its members. */
 static const char *parse_module_name(Parser *p, const char **first_part)
 {
-    static const char *const modules[][2] = {{"numpy", "np."}, {"numpy.linalg", "np.linalg."},
-                                             {"kiln", ""},     {"scipy.special", "np."},
+    static const char *const modules[][2] = {{"numpy", "np."},  {"numpy.linalg", "np.linalg."},
+                                             {"kiln", ""},      {"scipy.special", "np."},
                                              {"math", "math."}, {"__future__", NULL}};
     Place place = token_place(p);
     Text name = {p->job};
@@ -235,7 +236,8 @@ static void parse_parameters(Parser *p, Parameters *parameters)
         parameter.optional = !parameter.variadic && take(p, "=");
         if (parameter.optional) parameter.fallback = parse_expression(p);
         if (defaults && !starred && !parameter.optional)
-            fail(p->job, place, "'%s' needs a default, since the parameter before it has one", parameter.name);
+            fail(p->job, place, "'%s' needs a default, since the parameter before it has one",
+                 parameter.name);
         defaults |= parameter.optional;
         PUSH(p->job, *parameters, parameter);
         if (!take(p, ",")) break;

@@ -58,7 +58,8 @@ void put_value(Evaluator *ev, Text *out, Value value, const char *format)
     if (format && *format) {
         size_t digits = strspn(format, "0123456789");
         if (!is_integer(value) || digits > 3 || (format[digits] && strcmp(format + digits, "d") != 0))
-            refuse(ev, "plans format only integers, as in '02d', and not %s as '%s'", describe(ev, value), format);
+            refuse(ev, "plans format only integers, as in '02d', and not %s as '%s'", describe(ev, value),
+                   format);
         put(out, format[0] == '0' ? "%0*" PRId64 : "%*" PRId64, (int)strtol(format, NULL, 10), value.integer);
     } else if (value.kind == VALUE_STRING) {
         expect_bytes(ev, (int64_t)(out->length + strlen(value.string)), 2);

@@ -51,7 +51,7 @@ typedef LIST(Statement *) Statements;
 
 /* The variables of a module, function or comprehension. */
 typedef struct {
-    Map slots; /* from a name to an int */
+    Map slots;          /* from a name to an int */
     LIST(int) bindings; /* the slot of each assignment, in the order of the text */
 } Names;
 

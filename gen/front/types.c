@@ -14,10 +14,12 @@ Value type_value(Type type)
 
 Value type_named(const char *name)
 {
-    static const char *const numpy_names[TYPE_COUNT] = {"bool_", "uint8", "int32", "int64", "float32", "float64"};
+    static const char *const numpy_names[TYPE_COUNT] = {"bool_", "uint8",   "int32",
+                                                        "int64", "float32", "float64"};
     static const char *const qualifiers[] = {"ColMajor", "Strided", "Mut", "Packed"};
     for (int type = 0; type < TYPE_COUNT; type++)
-        if (strcmp(name, type_name((Type)type)) == 0 || strcmp(name, numpy_names[type]) == 0) return type_value((Type)type);
+        if (strcmp(name, type_name((Type)type)) == 0 || strcmp(name, numpy_names[type]) == 0)
+            return type_value((Type)type);
     for (int i = 0; i < COUNT_OF(qualifiers); i++)
         if (strcmp(name, qualifiers[i]) == 0) return (Value){VALUE_QUALIFIER, .string = qualifiers[i]};
     return (Value){VALUE_UNSET};
@@ -31,7 +33,8 @@ Type to_type(Evaluator *ev, Value value)
     if (strcmp(name, "int") == 0) return TYPE_I64;
     Value type = *name ? type_named(name) : value;
     if (type.kind != VALUE_TYPE || type.type->shape.rank)
-        refuse(ev, "expected one of the types f32, f64, i32, i64, u8 and bool, not %s", *name ? name : describe(ev, value));
+        refuse(ev, "expected one of the types f32, f64, i32, i64, u8 and bool, not %s",
+               *name ? name : describe(ev, value));
     return type.type->type;
 }
 
@@ -63,7 +66,8 @@ static void set_strides(Evaluator *ev, Argument *type, Value given)
 {
     set_layout(ev, type, LAYOUT_STRIDED);
     Shape strides = to_shape(ev, given), shape = type->shape;
-    const char *both = formatted(ev->job, "the strides %s of %s", describe_shape(ev, strides), describe_array(ev, type->type, shape));
+    const char *both = formatted(ev->job, "the strides %s of %s", describe_shape(ev, strides),
+                                 describe_array(ev, type->type, shape));
     if (strides.rank != shape.rank) refuse(ev, "%s are not one for each axis", both);
     int64_t room = MAX_ARRAY_BYTES / type_size(type->type) - 1;
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -87,7 +91,8 @@ static Value qualify(Evaluator *ev, const char *qualifier, Value index)
     if (strcmp(qualifier, "ColMajor") == 0) set_column_major(ev, type);
     if (strcmp(qualifier, "Mut") == 0) type->role = ROLE_MUTABLE;
     if (strcmp(qualifier, "Packed") == 0) type->packed = true;
-    if (type->packed && type->role == ROLE_MUTABLE) refuse(ev, "a Packed array is an input, so it cannot be Mut");
+    if (type->packed && type->role == ROLE_MUTABLE)
+        refuse(ev, "a Packed array is an input, so it cannot be Mut");
     return (Value){VALUE_TYPE, .type = type};
 }
 
@@ -95,7 +100,8 @@ Value subscript_type(Evaluator *ev, Value object, Value index)
 {
     if (object.kind == VALUE_QUALIFIER) return qualify(ev, object.string, index);
     if (object.kind == VALUE_FUNCTION && object.function->in_library) {
-        if (strcmp(object.function->name, "tuple") == 0) return index.kind == VALUE_TUPLE ? index : tuple_of(ev, &index, 1);
+        if (strcmp(object.function->name, "tuple") == 0)
+            return index.kind == VALUE_TUPLE ? index : tuple_of(ev, &index, 1);
         if (strcmp(object.function->name, "list") == 0) return object;
     }
     if (object.kind != VALUE_TYPE || object.type != &plain_types[object.type->type])

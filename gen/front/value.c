@@ -1,6 +1,7 @@
 /* Errors, limits, and the conversions that every part of the evaluator needs. */
 #include "gen/front/array.h"
 #include "gen/front/loops.h"
+#include "gen/front/python.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -55,7 +56,8 @@ Value new_sequence(Evaluator *ev, ValueKind kind, Values items)
 
 Value tuple_of(Evaluator *ev, const Value *items, int count)
 {
-    return new_sequence(ev, VALUE_TUPLE, (Values){duplicate(ev->job, items, count, sizeof *items), count, count});
+    return new_sequence(ev, VALUE_TUPLE,
+                        (Values){duplicate(ev->job, items, count, sizeof *items), count, count});
 }
 
 Value tuple_of_integers(Evaluator *ev, const int64_t *integers, int count)

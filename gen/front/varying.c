@@ -50,7 +50,8 @@ Value at_least_zero(Evaluator *ev, Value number)
     if (number.kind == VALUE_INT) return INT_VALUE(MAX(number.integer, 0));
     Varying old = *number.varying;
     if (old.low >= 0) return number;
-    return wrap(ev, (Varying){apply(ev, OP_MAXIMUM, old.node, filled_like(ev, old.node, 0)), old.origin, 0, old.high});
+    return wrap(ev, (Varying){apply(ev, OP_MAXIMUM, old.node, filled_like(ev, old.node, 0)), old.origin, 0,
+                              old.high});
 }
 
 /* The loop to blame for a result: one that cannot be unrolled, else the later. */
@@ -62,7 +63,9 @@ static const RolledLoop *joint_origin(Varying a, Varying b)
 
 static int64_t scaled_sum(Evaluator *ev, int64_t sum, int64_t term, int64_t scale)
 {
-    return binary(ev, OPERATOR_ADD, INT_VALUE(sum), binary(ev, OPERATOR_MUL, INT_VALUE(term), INT_VALUE(scale))).integer;
+    return binary(ev, OPERATOR_ADD, INT_VALUE(sum),
+                  binary(ev, OPERATOR_MUL, INT_VALUE(term), INT_VALUE(scale)))
+        .integer;
 }
 
 static void add_affine(Evaluator *ev, Varying *sum, Varying part, int64_t scale)
@@ -157,14 +160,16 @@ Value varying_binary(Evaluator *ev, Operator op, Value left, Value right)
     Type type = MAX(number_type(left), number_type(right));
     bool integers = type != TYPE_F64, ring = op >= OPERATOR_ADD && op <= OPERATOR_MUL;
     if (integers && ring) return integer_arithmetic(ev, op, left, right, result);
-    if (integers && (op == OPERATOR_FLOOR_DIV || op == OPERATOR_MOD)) return whole_division(ev, op, left, right, result);
+    if (integers && (op == OPERATOR_FLOOR_DIV || op == OPERATOR_MOD))
+        return whole_division(ev, op, left, right, result);
     if (integers && is_comparison(op)) {
         Value settled = settled_comparison(ev, op, a, b);
         if (is_given(settled)) return settled;
     }
     bool logical = type == TYPE_BOOL && op >= OPERATOR_BIT_OR && op <= OPERATOR_BIT_AND;
     bool might_raise = op == OPERATOR_DIV && number_type(right) != TYPE_F64 && b.low <= 0 && b.high >= 0;
-    if ((might_raise && !is_open_ended(&result)) || !(ring || logical || op == OPERATOR_DIV || is_comparison(op)))
+    if ((might_raise && !is_open_ended(&result)) ||
+        !(ring || logical || op == OPERATOR_DIV || is_comparison(op)))
         need_number(ev, &result);
     return new_varying(ev, compute(ev, op, left, right, type), result.origin);
 }
