@@ -41,7 +41,7 @@ static Values evaluate_items(Evaluator *ev, Exprs exprs)
     Values values = {NEW_ARRAY(ev->job, Value, exprs.count), 0, exprs.count};
     EACH(expr, exprs) {
         bool starred = (*expr)->kind == EXPR_STARRED;
-        Value value = value_of(ev, starred ? (*expr)->items.at[0] : *expr);
+        Value value = eval(ev, starred ? (*expr)->items.at[0] : *expr);
         if (starred)
             extend(ev, &values, items_of(ev, value));
         else
@@ -53,17 +53,17 @@ static Values evaluate_items(Evaluator *ev, Exprs exprs)
 /* A run of operators of one kind, from left to right. */
 static Value evaluate_run(Evaluator *ev, const Expr *run)
 {
-    Value left = value_of(ev, run->items.at[0]), result = left;
+    Value left = eval(ev, run->items.at[0]), result = left;
     for (int i = 1; i < run->items.count; i++) {
         const Expr *operand = run->items.at[i];
         Place place = {run->place.source, operand->joined_at};
         stand_at(ev, place);
         if (run->kind == EXPR_LOGIC) {
-            if (to_bool(ev, result) == (operand->joined_by == OPERATOR_AND)) result = value_of(ev, operand);
+            if (to_bool(ev, result) == (operand->joined_by == OPERATOR_AND)) result = eval(ev, operand);
             continue;
         }
         if (run->kind == EXPR_COMPARISON && i > 1 && !to_bool(ev, result)) break;
-        Value right = value_of(ev, operand);
+        Value right = eval(ev, operand);
         stand_at(ev, place);
         result = binary(ev, operand->joined_by, left, right);
         left = run->kind == EXPR_COMPARISON ? right : result;
@@ -74,7 +74,7 @@ static Value evaluate_run(Evaluator *ev, const Expr *run)
 APART static Value evaluate_string(Evaluator *ev, const Expr *expr)
 {
     Text text = {ev->job};
-    EACH(field, expr->items) put_value(ev, &text, value_of(ev, *field), (*field)->label);
+    EACH(field, expr->items) put_value(ev, &text, eval(ev, *field), (*field)->label);
     return STRING_VALUE(text_string(&text));
 }
 
@@ -82,16 +82,16 @@ APART static Value evaluate_string(Evaluator *ev, const Expr *expr)
 static void collect(Evaluator *ev, const Expr *expr, int position, Values *results)
 {
     if (position == expr->items.count) {
-        Value element = value_of(ev, expr->items.at[0]);
+        Value element = eval(ev, expr->items.at[0]);
         PUSH(ev->job, *results, element);
         return;
     }
     const Expr *clause = expr->items.at[position];
     if (clause->kind != EXPR_CLAUSE) {
-        if (to_bool(ev, value_of(ev, clause))) collect(ev, expr, position + 1, results);
+        if (to_bool(ev, eval(ev, clause))) collect(ev, expr, position + 1, results);
         return;
     }
-    Value iterable = iterate(ev, value_of(ev, clause->items.at[1]));
+    Value iterable = iterate(ev, eval(ev, clause->items.at[1]));
     Scope *outer = ev->at.scope;
     if (position == 1) ev->at.scope = new_scope(ev, expr->names, outer);
     for (int64_t i = 0; i < known_number(ev, length_of(ev, iterable)).integer; i++) {
@@ -112,12 +112,12 @@ APART static Value evaluate_comprehension(Evaluator *ev, const Expr *expr)
 
 APART static Value evaluate_call(Evaluator *ev, const Expr *expr)
 {
-    Value callee = value_of(ev, expr->items.at[0]);
+    Value callee = eval(ev, expr->items.at[0]);
     LIST(Passed) arguments = {NEW_ARRAY(ev->job, Passed, expr->items.count - 1), 0, expr->items.count - 1};
     for (int i = 1; i < expr->items.count; i++) {
         const Expr *argument = expr->items.at[i];
         bool starred = argument->kind == EXPR_STARRED;
-        Value value = value_of(ev, starred ? argument->items.at[0] : argument);
+        Value value = eval(ev, starred ? argument->items.at[0] : argument);
         Values values = starred ? items_of(ev, value) : (Values){&value, 1};
         EACH(item, values) PUSH(ev->job, arguments, (Passed){argument->label, *item});
     }
@@ -128,12 +128,12 @@ APART static Value evaluate_call(Evaluator *ev, const Expr *expr)
 /* An operand, after which errors are again the whole expression's. */
 static Value evaluate_operand(Evaluator *ev, const Expr *expr, int position)
 {
-    Value value = value_of(ev, expr->items.at[position]);
+    Value value = eval(ev, expr->items.at[position]);
     stand_at(ev, expr->place);
     return value;
 }
 
-Value value_of(Evaluator *ev, const Expr *expr)
+Value eval(Evaluator *ev, const Expr *expr)
 {
     stand_at(ev, expr->place);
     guard_stack(ev->job, &ev->stack, ev->at.place);
@@ -151,7 +151,7 @@ Value value_of(Evaluator *ev, const Expr *expr)
     case EXPR_COMPARISON:
     case EXPR_LOGIC: return evaluate_run(ev, expr);
     case EXPR_CONDITIONAL:
-        return value_of(ev, expr->items.at[to_bool(ev, evaluate_operand(ev, expr, 1)) ? 0 : 2]);
+        return eval(ev, expr->items.at[to_bool(ev, evaluate_operand(ev, expr, 1)) ? 0 : 2]);
     case EXPR_ATTRIBUTE: return attribute(ev, evaluate_operand(ev, expr, 0), expr->name);
     case EXPR_SUBSCRIPT: {
         Value object = evaluate_operand(ev, expr, 0);
@@ -207,8 +207,8 @@ APART static void run_augmented(Evaluator *ev, const Statement *statement)
     bool named = target->kind == EXPR_NAME;
     Value object = named ? NONE_VALUE : evaluate_operand(ev, target, 0);
     Value index = named ? NONE_VALUE : evaluate_operand(ev, target, 1);
-    Value old = named ? value_of(ev, target) : subscript(ev, object, index);
-    Value operand = value_of(ev, statement->value);
+    Value old = named ? eval(ev, target) : subscript(ev, object, index);
+    Value operand = eval(ev, statement->value);
     stand_at(ev, statement->place);
     Value result = augment(ev, statement->op, old, operand);
     bool through_view = object.kind == VALUE_ARRAY && old.array->storage == object.array->storage;
@@ -225,7 +225,7 @@ APART static void run_def(Evaluator *ev, const Definition *definition)
     Place place = ev->at.place;
     Values decorators = evaluate_items(ev, definition->decorators);
     for (int i = 0; i < parameters.count; i++)
-        if (parameters.at[i].fallback) defaults[i] = value_of(ev, parameters.at[i].fallback);
+        if (parameters.at[i].fallback) defaults[i] = eval(ev, parameters.at[i].fallback);
     Value value = {VALUE_FUNCTION, .function = NEW(ev->job, Function)};
     *value.function = (Function){definition->name, parameters, NULL, definition, defaults, ev->at.scope};
     stand_at(ev, place);
@@ -239,10 +239,10 @@ APART static void run_def(Evaluator *ev, const Definition *definition)
 
 APART static void run_assert(Evaluator *ev, const Statement *statement)
 {
-    if (to_bool(ev, value_of(ev, statement->value))) return;
+    if (to_bool(ev, eval(ev, statement->value))) return;
     Text message = {ev->job};
     if (!ev->at.scope->in_prelude) put(&message, "assertion failed%s", statement->message ? ": " : "");
-    if (statement->message) put_value(ev, &message, value_of(ev, statement->message), NULL);
+    if (statement->message) put_value(ev, &message, eval(ev, statement->message), NULL);
     stand_at(ev, statement->place);
     refuse(ev, "%s", text_string(&message));
 }
@@ -252,7 +252,7 @@ static Flow run_statement(Evaluator *ev, const Statement *statement)
     stand_at(ev, statement->place);
     switch (statement->kind) {
     case STATEMENT_ASSIGN: {
-        Value value = value_of(ev, statement->value);
+        Value value = eval(ev, statement->value);
         EACH(target, statement->targets) assign(ev, *target, value);
         break;
     }
@@ -260,12 +260,12 @@ static Flow run_statement(Evaluator *ev, const Statement *statement)
     case STATEMENT_DEF: run_def(ev, statement->definition); break;
     case STATEMENT_ASSERT: run_assert(ev, statement); break;
     case STATEMENT_RETURN:
-        ev->at.scope->returned = statement->value ? value_of(ev, statement->value) : NONE_VALUE;
+        ev->at.scope->returned = statement->value ? eval(ev, statement->value) : NONE_VALUE;
         stand_at(ev, statement->place);
         return FLOW_RETURN;
     case STATEMENT_IF:
         EACH(branch, statement->branches)
-            if (!branch->condition || to_bool(ev, value_of(ev, branch->condition)))
+            if (!branch->condition || to_bool(ev, eval(ev, branch->condition)))
                 return run_block(ev, branch->body);
         break;
     case STATEMENT_FOR: return run_for(ev, statement);

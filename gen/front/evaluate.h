@@ -41,7 +41,7 @@ typedef struct {
 typedef enum { FLOW_ON, FLOW_BREAK, FLOW_CONTINUE, FLOW_RETURN } Flow;
 
 Scope *new_scope(Evaluator *ev, const Names *names, Scope *outer);
-Value value_of(Evaluator *ev, const Expr *expr);
+Value eval(Evaluator *ev, const Expr *expr);
 void assign(Evaluator *ev, const Expr *target, Value value);
 Flow run_block(Evaluator *ev, Statements block);
 Value call_value(Evaluator *ev, Value callee, const Passed *arguments, int count);

@@ -77,13 +77,13 @@ void consider_kernel(Evaluator *ev, Function *function)
     Value *types = NEW_ARRAY(ev->job, Value, parameters.count), result = {VALUE_UNSET};
     bool some_typed = false, all_typed = true;
     for (int i = 0; i < parameters.count; i++) {
-        if (parameters.at[i].annotation) types[i] = value_of(ev, parameters.at[i].annotation);
+        if (parameters.at[i].annotation) types[i] = eval(ev, parameters.at[i].annotation);
         if (types[i].kind == VALUE_QUALIFIER)
             refuse(ev, "%s needs a type, as in %s[f32[2, 3]]", types[i].string, types[i].string);
         some_typed |= is_kiln_type(types[i]);
         all_typed &= types[i].kind == VALUE_TYPE;
     }
-    if (function->definition->result) result = value_of(ev, function->definition->result);
+    if (function->definition->result) result = eval(ev, function->definition->result);
     ev->at.place = place;
     bool typed_result = is_kiln_type(
         is_sequence(result) && result.sequence->items.count ? result.sequence->items.at[0] : result);
@@ -270,7 +270,7 @@ Value overridden(Evaluator *ev, const char *name, Value value)
     if (value.kind == VALUE_STRING && text[0] != '"' && text[0] != '\'') return STRING_VALUE(text);
     const Source *source =
         clean_source(ev->job, &(Source){formatted(ev->job, "-D %s", name), text, strlen(text)});
-    return value_of(ev, parse_lone_expression(ev->job, &ev->stack, source));
+    return eval(ev, parse_lone_expression(ev->job, &ev->stack, source));
 }
 
 static Override **override_in(Evaluator *ev, const char *definition)

@@ -485,7 +485,7 @@ __attribute__((noinline)) static Outcome roll(Evaluator *ev, const Statement *st
 
 Flow run_for(Evaluator *ev, const Statement *statement)
 {
-    Value iterable = iterate(ev, value_of(ev, statement->value));
+    Value iterable = iterate(ev, eval(ev, statement->value));
     OpenFor open = {statement, ev->at.scope, ev->at.open_for};
     ev->at.open_for = &open;
     bool may_roll = ev->trace != &ev->top_level && treatment_of(ev, statement) != TREAT_UNROLL;
