@@ -1,5 +1,5 @@
 # kiln_add_library(NAME PLAN FILE [DEFINES NAME=VALUE...] [TARGETS TARGET...] [BACKEND c|llvm]
-#                  [PREFIX TEXT] [UNCHECKED])
+#                  [PREFIX TEXT] [TUNING FILE] [UNCHECKED])
 #
 # Makes the static library NAME from a plan's kernels. Linking it brings the header, which has the plan's stem.
 # The generator is KILN_EXECUTABLE if that is set, and otherwise the target kiln::kiln.
@@ -35,10 +35,10 @@ function(_kiln_cross_options result backend targets)
 endfunction()
 
 function(_kiln_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "UNCHECKED" "PLAN;BACKEND;PREFIX" "DEFINES;TARGETS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "UNCHECKED" "PLAN;BACKEND;PREFIX;TUNING" "DEFINES;TARGETS")
   if(NOT arg_PLAN OR arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "kiln_add_library(${name}) takes PLAN FILE, and optionally DEFINES, TARGETS, BACKEND, "
-      "PREFIX and UNCHECKED. Not understood: ${arg_UNPARSED_ARGUMENTS}")
+      "PREFIX, TUNING and UNCHECKED. Not understood: ${arg_UNPARSED_ARGUMENTS}")
   endif()
   cmake_path(ABSOLUTE_PATH arg_PLAN NORMALIZE OUTPUT_VARIABLE plan)
   cmake_path(GET plan STEM LAST_ONLY stem)
@@ -61,6 +61,10 @@ function(_kiln_add_library name)
   endif()
   if(DEFINED arg_PREFIX)
     list(APPEND options --prefix ${arg_PREFIX})
+  endif()
+  if(arg_TUNING)
+    cmake_path(ABSOLUTE_PATH arg_TUNING NORMALIZE)
+    list(APPEND options --tuning "${arg_TUNING}")
   endif()
   if(arg_UNCHECKED)
     list(APPEND options --unchecked)

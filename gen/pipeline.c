@@ -66,7 +66,12 @@ static const Function *lower_and_verify(Pipeline *pipeline, const char *name, co
 
 static void add_variant(Pipeline *pipeline, Kernel *kernel, Scheduler *scheduler, const Program *program)
 {
+    Tuning *tuning = pipeline->options->tuning;
+    if (tuning)
+        scheduler->tuner =
+            tuner_start(pipeline->job, tuning, kernel->graph->signature.name, scheduler->target);
     Program scheduled = schedule_program(scheduler, program);
+    if (tuning) tune_tilings(scheduler->tuner, scheduled.steps);
     share_among_threads(pipeline->job, scheduled.steps);
     if (dump(pipeline, "schedule")) program_print(dump(pipeline, "schedule"), &scheduled);
     Proof proof;

@@ -3,6 +3,7 @@
 #define KILN_GEN_PIPELINE_H
 
 #include "gen/front/front.h"
+#include "gen/schedule/tuning.h"
 #include "ir/module.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     Targets targets;    /* with none, kernels get a graph and no functions: enough to interpret */
     const char *prefix; /* or NULL */
     const char *only;   /* the one kernel wanted, or NULL for all */
+    Tuning *tuning;     /* or NULL */
     bool unchecked;
     bool through_routines;  /* scalar loops around calls of prebuilt routines, for libtcc */
     Text *report;           /* if given, gets the explanation of each kernel, or else */

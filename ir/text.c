@@ -63,3 +63,10 @@ char *formatted(Job *job, const char *format, ...)
     va_end(arguments);
     return text.bytes;
 }
+
+uint32_t text_hash(const char *text)
+{
+    uint32_t hash = 2166136261U;
+    while (*text) hash = (hash ^ (unsigned char)*text++) * 16777619U;
+    return hash;
+}

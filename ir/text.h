@@ -21,5 +21,7 @@ void put_integers(Text *text, const int64_t *values, int count);
 const char *text_string(const Text *text);
 
 char *formatted(Job *job, const char *format, ...) PRINTF_LIKE(2);
+/* FNV-1a. Files hold these, so it never changes. */
+uint32_t text_hash(const char *text);
 
 #endif

@@ -58,14 +58,6 @@ static Work count_work(const Graph *graph, const void *const *inputs)
     return work;
 }
 
-static const char *readable_time(Job *job, double seconds)
-{
-    static const char *const units[] = {"s", "ms", "us", "ns"};
-    int unit = 0;
-    for (; seconds < 1 && unit < COUNT_OF(units) - 1; unit++) seconds *= 1000;
-    return formatted(job, "%.*f %s", seconds < 10 ? 2 : seconds < 100 ? 1 : 0, seconds, units[unit]);
-}
-
 static void print_heading(Job *job, const Bench *bench)
 {
     const char *engine = engine_name(job, bench->engine);
@@ -79,24 +71,13 @@ static void print_heading(Job *job, const Bench *bench)
            "time", "GFLOP/s", "GB/s", "of limit");
 }
 
-typedef struct {
-    Job *job;
-    const Frame *frame;
-} Timed;
-
-static void call_timed(void *data)
-{
-    const Timed *timed = data;
-    frame_call(timed->job, timed->frame);
-}
-
 static void measure_kernel(Job *job, Frame *frame)
 {
     Bench *bench = frame->data;
     bench->status = frame_call(job, frame);
     if (bench->status != KILN_OK && bench->last_try) frame_call_or_fail(job, frame);
     if (bench->status != KILN_OK) return;
-    double seconds = seconds_per_call(call_timed, &(Timed){job, frame});
+    double seconds = frame_seconds(job, frame);
 
     Work work = count_work(frame->kernel->graph, frame->inputs);
     double arithmetic = work.f32_multiply_adds / bench->peak;

@@ -1,12 +1,11 @@
 /* kiln check. For each kernel the interpreter gives the expected cells, and every engine must give the same
  * bits at every thread count. The runs on an engine take turns against the upper and the lower guard page.
  * Each kernel is checked in a process of its own, so that a fault is reported like any other difference. */
-#include "gen/cli/frame.h"
+#include "gen/cli/compare.h"
 #include "gen/cli/samples.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,23 +25,6 @@ typedef struct {
     const void **expected; /* for each argument that is written */
     bool mostly_nan;
 } Check;
-
-static Bits cell_bits(Type type, const void *cells, int64_t cell)
-{
-    Bits bits = 0;
-    memcpy(&bits, (const char *)cells + cell * type_size(type), (size_t)type_size(type));
-    return bits;
-}
-
-static bool is_nan(Type type, Bits bits)
-{
-    return type_is_float(type) && isnan(bits_to_double(type, bits));
-}
-
-static bool is_poison(Type type, Bits bits)
-{
-    return type_is_float(type) && bits == UINT64_MAX >> (64 - 8 * type_size(type));
-}
 
 static void record_expected(Job *job, Frame *frame)
 {
@@ -102,15 +84,9 @@ static const char *cell_value(Job *job, Type type, Bits bits)
 static void compare_cells(Job *job, const Check *check, const Argument *argument, const void *found,
                           const void *expected)
 {
-    if (memcmp(found, expected, dense_bytes(argument)) == 0) return;
     Type type = argument->type;
-    int64_t cells = shape_cells(argument->shape), differing = 0, first = 0;
-    for (int64_t cell = cells - 1; cell >= 0; cell--) {
-        Bits a = cell_bits(type, found, cell), b = cell_bits(type, expected, cell);
-        if (a == b || (is_nan(type, a) && is_nan(type, b) && !is_poison(type, a))) continue;
-        differing++;
-        first = cell;
-    }
+    int64_t cells = shape_cells(argument->shape), first = 0;
+    int64_t differing = differing_cells(argument, found, expected, &first);
     if (!differing) return;
     fail(job, NOWHERE, "%s: %s is %s, but the interpreter gives %s; %" PRId64 " of %" PRId64 " cells differ",
          check->doing, cell_name(job, argument, first), cell_value(job, type, cell_bits(type, found, first)),

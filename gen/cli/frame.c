@@ -1,6 +1,7 @@
 #include "gen/cli/frame.h"
 
 #include "backends/interface.h"
+#include "gen/cli/machine.h"
 #include "gen/files/layout.h"
 #include "ir/interpret.h"
 
@@ -140,4 +141,20 @@ bool frame_surroundings_intact(Job *job, const Frame *frame, int argument)
     scatter_cells(region->start, poison, about->shape, about->strides, type_size(about->type));
     return (unsigned char)*region->pages == POISON &&
            memcmp(region->pages, region->pages + 1, region->bytes - 1) == 0;
+}
+
+typedef struct {
+    Job *job;
+    const Frame *frame;
+} Timed;
+
+static void call_timed(void *data)
+{
+    const Timed *timed = data;
+    frame_call(timed->job, timed->frame);
+}
+
+double frame_seconds(Job *job, const Frame *frame)
+{
+    return seconds_per_call(call_timed, &(Timed){job, frame});
 }

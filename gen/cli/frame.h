@@ -46,6 +46,8 @@ void with_frame(Job *job, Frame frame);
 int frame_call(Job *job, const Frame *frame);
 /* The same, but anything other than KILN_OK is a failure. */
 void frame_call_or_fail(Job *job, const Frame *frame);
+/* How long one call takes at best. */
+double frame_seconds(Job *job, const Frame *frame);
 /* An argument's cells, row-major, in the arena. */
 void *frame_cells(Job *job, const Frame *frame, int argument);
 /* Whether the gaps and surroundings of a written argument are as they were. It wipes the cells. */

@@ -160,6 +160,8 @@ bool command_gen(Job *job, Request *request)
     Compiled compiled = compile_request(job, request, generation.backend, targets);
     write_header(&generation.header, &compiled.module);
     write_code(job, &generation, &compiled.module);
+    warn_of_idle_records(request);
+    if (request->tuning_file) PUSH(job, compiled.loaded_files, request->tuning_file);
     if (request->depfile) write_depfile(&generation, compiled.loaded_files);
     with_staging(job, stage_all, &generation);
     return true;

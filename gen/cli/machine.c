@@ -2,6 +2,7 @@
 #include "gen/cli/machine.h"
 
 #include "ir/target.h"
+#include "ir/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,21 +11,29 @@
 enum { BATCHES = 20, CHAINS = 12, STEPS = 20000, WAYS = 4, LINE_BYTES = 64 };
 static const double BATCH_SECONDS = 1e-3, ENOUGH_SECONDS = 0.5;
 
-static double now(void)
+double seconds_now(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
+const char *readable_time(Job *job, double seconds)
+{
+    static const char *const units[] = {"s", "ms", "us", "ns"};
+    int unit = 0;
+    for (; seconds < 1 && unit < COUNT_OF(units) - 1; unit++) seconds *= 1000;
+    return formatted(job, "%.*f %s", seconds < 10 ? 2 : seconds < 100 ? 1 : 0, seconds, units[unit]);
+}
+
 double seconds_per_call(void (*call)(void *data), void *data)
 {
-    double best = INFINITY, began = now();
+    double best = INFINITY, began = seconds_now();
     int64_t calls = 1;
-    for (int batch = 0; batch < BATCHES && (batch < 2 || now() - began < ENOUGH_SECONDS);) {
-        double start = now();
+    for (int batch = 0; batch < BATCHES && (batch < 2 || seconds_now() - began < ENOUGH_SECONDS);) {
+        double start = seconds_now();
         for (int64_t i = 0; i < calls; i++) call(data);
-        double seconds = now() - start;
+        double seconds = seconds_now() - start;
         if (seconds < BATCH_SECONDS) {
             calls *= 2;
         } else {

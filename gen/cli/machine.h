@@ -5,6 +5,9 @@
 
 #include "gen/cli/pool.h"
 
+double seconds_now(void);
+/* "1.25 ms" */
+const char *readable_time(Job *job, double seconds);
 /* The best of several batches, each long enough for the clock. It takes a few hundredths of a second. */
 double seconds_per_call(void (*call)(void *data), void *data);
 

@@ -2,12 +2,14 @@
 #include "gen/cli/request.h"
 
 #include <getopt.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { GEN = 1, CHECK = 2, RUN = 4, BENCH = 8, EXPLAIN = 16, RUNNERS = CHECK | RUN | BENCH, ALL = 31 };
-enum { MAX_THREADS = 1024 };
+enum { GEN = 1, CHECK = 2, RUN = 4, BENCH = 8, EXPLAIN = 16, TUNE = 32 };
+enum { RUNNERS = CHECK | RUN | BENCH | TUNE, ALL = RUNNERS | GEN | EXPLAIN };
+enum { MAX_THREADS = 1024, USUAL_SECONDS = 60 };
 
 typedef struct {
     int bit;
@@ -24,6 +26,8 @@ static const CommandRow commands[] = {
      "Run one kernel on .npy files and numbers"},
     {BENCH, "bench", command_bench, "PLAN", "Time each kernel against this machine's limits"},
     {EXPLAIN, "explain", command_explain, "PLAN", "Show the fusion, tiles, fold order, scratch and proof"},
+    {TUNE, "tune", command_tune, "PLAN -o FILE",
+     "Measure other schedules, and save the winners for --tuning"},
 };
 
 typedef enum {
@@ -37,6 +41,9 @@ typedef enum {
     OPTION_UNCHECKED,
     OPTION_DEPFILE,
     OPTION_THREADS,
+    OPTION_TUNING,
+    OPTION_RANDOM_SCHEDULE,
+    OPTION_SECONDS,
     OPTION_JSON,
     OPTION_DUMP_AFTER,
     OPTION_HELP,
@@ -50,7 +57,7 @@ static const struct {
     int commands;
     const char *help;
 } options[OPTION_COUNT] = {
-    {'o', "output", "FILE", GEN | RUN, "the output; run takes one for each result, then each Mut"},
+    {'o', "output", "FILE", GEN | RUN | TUNE, "the output; run takes one for each result, then each Mut"},
     {'D', "define", "NAME=VALUE", ALL, "replace a top-level constant of the plan"},
     {0, "backend", "NAME", ALL, "c or llvm; check, run and bench also take tcc and interp"},
     {0, "target", "NAME,...", ALL, "native, x86-64, x86-64-v3, x86-64-v4, aarch64 or generic"},
@@ -60,6 +67,9 @@ static const struct {
     {0, "unchecked", NULL, ALL, "leave out the test for overlapping arguments"},
     {0, "depfile", "FILE", GEN, "list the files that were read, for Make or Ninja"},
     {0, "threads", "N", RUNNERS, "run on N threads; check takes a list, and defaults to 1,3"},
+    {0, "tuning", "FILE", ALL & ~TUNE, "use the schedules that kiln tune saved"},
+    {0, "random-schedule", "N", ALL & ~TUNE, "for testing: schedule at random, from the seed N"},
+    {0, "seconds", "N", TUNE, "search for about so long in all; 60 by default"},
     {0, "json", NULL, BENCH, "print JSON"},
     {0, "dump-after", "PASS", EXPLAIN, "print the IR after a pass"},
     {'h', "help", NULL, ALL, "show this help"},
@@ -110,6 +120,15 @@ static int thread_count(Job *job, const char *text)
     return (int)count;
 }
 
+static double positive_number(Job *job, const char *option, const char *text)
+{
+    char *end = NULL;
+    double number = strtod(text, &end);
+    if (*end || !(number > 0 && number <= UINT32_MAX))
+        fail(job, NOWHERE, "--%s takes a positive number below 2^32, not '%s'", option, text);
+    return number;
+}
+
 static void apply_option(Job *job, Request *request, Option option, char *value)
 {
     CompileOptions *compile = &request->options;
@@ -133,6 +152,12 @@ static void apply_option(Job *job, Request *request, Option option, char *value)
     case OPTION_PREFIX: compile->prefix = value; break;
     case OPTION_UNCHECKED: compile->unchecked = true; break;
     case OPTION_DEPFILE: request->depfile = value; break;
+    case OPTION_TUNING: request->tuning_file = value; break;
+    case OPTION_RANDOM_SCHEDULE:
+        compile->tuning = NEW(job, Tuning);
+        compile->tuning->random = (uint64_t)ceil(positive_number(job, options[option].name, value));
+        break;
+    case OPTION_SECONDS: request->seconds = positive_number(job, options[option].name, value); break;
     case OPTION_JSON: request->json = true; break;
     case OPTION_DUMP_AFTER: compile->dump_after = value; break;
     case OPTION_HELP:
@@ -167,19 +192,20 @@ static const CommandRow *command_named(Job *job, const char *name)
 {
     for (int i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(name, commands[i].name) == 0) return &commands[i];
-    fail(job, NOWHERE, "unknown command '%s': choose from gen, check, run, bench and explain", name);
+    fail(job, NOWHERE, "unknown command '%s': choose from gen, check, run, bench, explain and tune", name);
 }
 
 void read_command_line(Job *job, Request *request, int count, char **words)
 {
     bool given[OPTION_COUNT] = {0};
+    request->seconds = USUAL_SECONDS;
     Strings operands = read_options(job, request, count, words, given);
     const CommandRow *row = operands.count ? command_named(job, operands.at[0]) : NULL;
     if (given[OPTION_HELP]) print_help(job, row);
     if (given[OPTION_VERSION]) print_version(job);
     if (given[OPTION_HELP] || given[OPTION_VERSION]) return;
 
-    if (!row) fail(job, NOWHERE, "no command: choose from gen, check, run, bench and explain");
+    if (!row) fail(job, NOWHERE, "no command: choose from gen, check, run, bench, explain and tune");
     for (int i = 0; i < OPTION_COUNT; i++)
         if (given[i] && !(options[i].commands & row->bit))
             fail(job, NOWHERE, "kiln %s does not take --%s", row->name, options[i].name);
@@ -187,6 +213,8 @@ void read_command_line(Job *job, Request *request, int count, char **words)
         fail(job, NOWHERE, "expected: kiln %s %s", row->name, row->operands);
     if (row->bit != CHECK && (request->threads.count > 1 || request->backends.count > 1))
         fail(job, NOWHERE, "only kiln check takes a list of thread counts or back ends");
+    if (given[OPTION_TUNING] && given[OPTION_RANDOM_SCHEDULE])
+        fail(job, NOWHERE, "--tuning and --random-schedule exclude each other");
     request->command = row->command;
     request->plan = operands.at[1];
     request->operands = (Strings){operands.at + 2, operands.count - 2};

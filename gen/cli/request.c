@@ -9,6 +9,7 @@
 
 /* Past the front end's limit, so that it is the one to refuse a long plan. */
 enum { PLAN_READ_LIMIT = 8 << 20 };
+enum { MAX_TUNING_BYTES = 16 << 20 };
 
 const char *backend_name(Backend backend)
 {
@@ -32,12 +33,37 @@ Targets targets_to_run(Job *job, const Request *request)
     return request->options.targets.count ? request->options.targets : targets_parse(job, "native");
 }
 
+static Tuning *load_tuning(Job *job, const char *path)
+{
+    Text text = read_file(job, NOWHERE, path, MAX_TUNING_BYTES);
+    if (text.length > MAX_TUNING_BYTES)
+        fail(job, NOWHERE, "%s is longer than a tuning file's limit of 16 MiB", path);
+    Tuning tuning = read_tuning(job, CLONE(job, &((Source){path, text_string(&text), text.length}), 1));
+    return CLONE(job, &tuning, 1);
+}
+
+void warn_of_idle_records(const Request *request)
+{
+    if (!request->tuning_file) return;
+    const Tuning *tuning = request->options.tuning;
+    int used = 0, stale = 0;
+    EACH(record, tuning->records) {
+        used += record->used;
+        stale += record->reached && !record->used;
+    }
+    if (stale || (tuning->records.count && !used && !request->options.only))
+        fprintf(stderr, "warning: %d of the %d records in %s fit this plan and target; run kiln tune again\n",
+                used, tuning->records.count, request->tuning_file);
+}
+
 Compiled compile_request(Job *job, Request *request, Backend backend, Targets targets)
 {
     if (!request->source.text) {
         Text text = read_file(job, NOWHERE, request->plan, PLAN_READ_LIMIT);
         request->source = (Source){request->plan, text.bytes, text.length};
     }
+    if (request->tuning_file && !request->options.tuning)
+        request->options.tuning = load_tuning(job, request->tuning_file);
     CompileOptions options = request->options;
     options.front.load_folder = folder_of(job, request->plan);
     options.targets = backend == BACKEND_INTERP ? (Targets){0} : targets;
@@ -52,5 +78,6 @@ bool command_explain(Job *job, Request *request)
     Backend backend = request->backends.count ? request->backends.at[0] : BACKEND_C;
     compile_request(job, request, backend, targets_to_run(job, request));
     fputs(text_string(report), stdout);
+    warn_of_idle_records(request);
     return true;
 }

@@ -19,7 +19,8 @@ struct Request {
     LIST(Backend) backends; /* those named */
     LIST(int) threads;
     CompileOptions options; /* it has targets only if some were named */
-    const char *triple, *depfile;
+    const char *triple, *depfile, *tuning_file;
+    double seconds; /* for tuning */
     bool json;
     Source source; /* once the plan is read */
     bool misused;  /* the failure is the command line's fault */
@@ -30,12 +31,14 @@ void read_command_line(Job *job, Request *request, int count, char **words);
 
 #define FAIL_USAGE(job, request, ...) ((request)->misused = true, fail(job, NOWHERE, __VA_ARGS__))
 
-Command command_gen, command_check, command_run, command_bench, command_explain;
+Command command_gen, command_check, command_run, command_bench, command_explain, command_tune;
 
 const char *backend_name(Backend backend);
 bool backend_is_present(Job *job, Backend backend);
 /* Those named, or else the native one. */
 Targets targets_to_run(Job *job, const Request *request);
 Compiled compile_request(Job *job, Request *request, Backend backend, Targets targets);
+/* After compiling: says so if the tuning file seems to be for other shapes or another target. */
+void warn_of_idle_records(const Request *request);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include "gen/schedule/fuse.h"
 #include "gen/schedule/search.h"
-#include "gen/schedule/strategy.h"
 #include "gen/schedule/transform.h"
+#include "gen/schedule/tuning.h"
 
 #include <string.h>
 
@@ -58,6 +58,7 @@ static Steps schedule_nest(Scheduler *scheduler, const Step *step, Surroundings 
     Offers offers = {0};
     for (int i = 0; i < COUNT_OF(strategies); i++)
         strategies[i](scheduler->job, scheduler->target, step->nest, around, &offers);
+    if (scheduler->tuner) offers = tune_offers(scheduler->tuner, step->nest, offers);
     bool certain = false;
     EACH(offer, offers) certain |= offer->certain;
     if (!certain)

@@ -10,8 +10,9 @@
 typedef struct {
     Job *job;
     const Target *target;
-    bool untiled; /* routines will run the nests, so they need no tiling */
-    Map tilings;  /* nest_key -> Candidate; kernels share it */
+    bool untiled;        /* routines will run the nests, so they need no tiling */
+    Map tilings;         /* nest_key -> Candidate; kernels share it */
+    struct Tuner *tuner; /* for the kernel in hand, or NULL */
 } Scheduler;
 
 Program schedule_program(Scheduler *scheduler, const Program *program);

@@ -1,5 +1,10 @@
 #include "gen/schedule/tiling.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const edges[] = {"overlap", "narrow", "mask", "halves"};
+
 Tiling *scalar_tiling(Job *job, const Nest *nest)
 {
     Tiling *tiling = NEW(job, Tiling);
@@ -67,11 +72,44 @@ void tiling_loop_order(const Nest *nest, const Tiling *tiling, int *axes)
 
 void tiling_print(Text *out, const Nest *nest, const Tiling *tiling)
 {
-    static const char *const edges[] = {"overlap", "narrow", "mask", "halves"};
     put(out, "tile ");
     for (int axis = 0; axis < nest->rank; axis++) put(out, "%s%d", axis ? "x" : "", tiling->sizes[axis]);
     put(out, "%s, lanes along", nest->rank ? "" : "1");
     for (int i = 0; i < tiling->run_axes; i++) put(out, " %d", tiling->run[i]);
     put(out, "%s, %d bytes, edge %s, unroll %d, innermost %d", tiling->run_axes ? "" : " none",
         tiling->vector_bytes, edges[tiling->edge], tiling->unroll, tiling->innermost);
+}
+
+static bool read_words(const char **at, const char *words)
+{
+    bool found = strncmp(*at, words, strlen(words)) == 0;
+    *at += found ? strlen(words) : 0;
+    return found;
+}
+
+static bool read_number(const char **at, const char *before, int *number)
+{
+    if (!read_words(at, before)) return false;
+    char *end = NULL;
+    long value = strtol(*at, &end, 10);
+    bool found = end != *at && value == (int)value;
+    *number = (int)value;
+    *at = end;
+    return found;
+}
+
+bool tiling_read(const char *text, int rank, Tiling *tiling)
+{
+    *tiling = (Tiling){0};
+    for (int axis = 0; axis < MAX(1, rank); axis++)
+        if (!read_number(&text, axis ? "x" : "tile ", &tiling->sizes[axis])) return false;
+    if (!read_words(&text, ", lanes along")) return false;
+    if (!read_words(&text, " none"))
+        while (*text == ' ' && tiling->run_axes < MAX_RUN)
+            if (!read_number(&text, " ", &tiling->run[tiling->run_axes++])) return false;
+    if (!read_number(&text, ", ", &tiling->vector_bytes) || !read_words(&text, " bytes, edge ")) return false;
+    while (!read_words(&text, edges[tiling->edge]))
+        if (++tiling->edge == COUNT_OF(edges)) return false;
+    return read_number(&text, ", unroll ", &tiling->unroll) &&
+           read_number(&text, ", innermost ", &tiling->innermost) && !*text;
 }

@@ -32,6 +32,8 @@ typedef struct Tiling {
 Tiling *scalar_tiling(Job *job, const Nest *nest);
 bool tiling_is_legal(Job *job, const Target *target, const Nest *nest, const Tiling *tiling);
 void tiling_print(Text *out, const Nest *nest, const Tiling *tiling);
+/* Reads what that prints, legal or not. Returns false for any other text. */
+bool tiling_read(const char *text, int rank, Tiling *tiling);
 
 /* The kept axes, outermost loop first. */
 void tiling_loop_order(const Nest *nest, const Tiling *tiling, int *axes);

@@ -44,6 +44,13 @@ def plan():
                 yield part.encode()
 
 
+def tuning():
+    yield b"kiln tuning 1\n# a note\nkernel k on generic\n  nest 9; id 0\n    strategy 1 of 2\n"
+    for sizes in ("3x8x1", "4x4", "9x1", "2x16"):
+        for lanes, edge in (("1", "mask"), ("1 0", "halves"), ("none", "overlap"), ("0", "narrow")):
+            yield f"tile {sizes}, lanes along {lanes}, 16 bytes, edge {edge}, unroll 2, innermost 0".encode()
+
+
 if __name__ == "__main__":
     for number, seed in enumerate(globals()[sys.argv[1]]()):
         Path(sys.argv[2], f"seed-{number}").write_bytes(seed)

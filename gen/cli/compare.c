@@ -1,0 +1,35 @@
+#include "gen/cli/compare.h"
+
+#include <math.h>
+#include <string.h>
+
+Bits cell_bits(Type type, const void *cells, int64_t cell)
+{
+    Bits bits = 0;
+    memcpy(&bits, (const char *)cells + cell * type_size(type), (size_t)type_size(type));
+    return bits;
+}
+
+bool is_nan(Type type, Bits bits)
+{
+    return type_is_float(type) && isnan(bits_to_double(type, bits));
+}
+
+bool is_poison(Type type, Bits bits)
+{
+    return type_is_float(type) && bits == UINT64_MAX >> (64 - 8 * type_size(type));
+}
+
+int64_t differing_cells(const Argument *argument, const void *found, const void *expected, int64_t *first)
+{
+    if (memcmp(found, expected, dense_bytes(argument)) == 0) return 0;
+    Type type = argument->type;
+    int64_t cells = shape_cells(argument->shape), differing = 0;
+    for (int64_t cell = cells - 1; cell >= 0; cell--) {
+        Bits a = cell_bits(type, found, cell), b = cell_bits(type, expected, cell);
+        if (a == b || (is_nan(type, a) && is_nan(type, b) && !is_poison(type, a))) continue;
+        differing++;
+        *first = cell;
+    }
+    return differing;
+}

@@ -1,0 +1,13 @@
+/* Compares results bit for bit, except that one computed NaN is as good as another. */
+#ifndef KILN_GEN_CLI_COMPARE_H
+#define KILN_GEN_CLI_COMPARE_H
+
+#include "gen/cli/frame.h"
+
+Bits cell_bits(Type type, const void *cells, int64_t cell);
+bool is_nan(Type type, Bits bits);
+bool is_poison(Type type, Bits bits);
+/* How many of an argument's row-major cells differ, and which is the first. */
+int64_t differing_cells(const Argument *argument, const void *found, const void *expected, int64_t *first);
+
+#endif
