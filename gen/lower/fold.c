@@ -128,7 +128,7 @@ static void emit_steps(Folding *f, const FoldStep *steps, int count)
                 slots[i] = (n + i) / f->count * f->count + nth_vector(f, (n + i) % f->count);
             evaluate(terms, slots, batch);
         }
-        int64_t position = 0, past = steps[step].along[f->last] % f->lanes;
+        int64_t position = 0, past = (steps[step].along[f->last] + f->lanes) % f->lanes;
         for (int axis = f->nest->kept; axis < f->nest->rank; axis++)
             position += steps[step].along[axis] * f->positions[axis];
         Instr **total = &f->state[vector];
