@@ -15,6 +15,8 @@ typedef struct {
     int count;
 } Polynomial;
 
+enum { SHORT_FORMULA_LINES = 16 };
+
 #define POLYNOMIAL(table) \
     { \
         table, COUNT_OF(table) \
@@ -65,9 +67,9 @@ typedef struct {
 
 static int line(Writer *w, FormulaLine made)
 {
-    if (w->lines.count == MAX_FORMULA_LINES) fail_internal(w->job, "a formula is too long");
-    PUSH(w->job, w->lines, made);
-    return w->lines.count - 1;
+    if (w->lines.count == w->lines.capacity) fail_internal(w->job, "a formula is too long");
+    w->lines.at[w->lines.count] = made;
+    return w->lines.count++;
 }
 
 static int constant(Writer *w, Type type, Bits bits)
@@ -254,7 +256,9 @@ static int write_saturate(Writer *w, int x, Type result)
 
 Formula formula_of(Job *job, Op op, Type operand, Type result)
 {
-    Writer w = {job, .type = operand, .format = operand == TYPE_F32 ? &f32 : &f64};
+    int most = op >= OP_EXP ? MAX_FORMULA_LINES : SHORT_FORMULA_LINES;
+    Formula room = {NEW_ARRAY(job, FormulaLine, most), 0, most};
+    Writer w = {job, room, .type = operand, .format = operand == TYPE_F32 ? &f32 : &f64};
     int args[MAX_OPERANDS] = {0};
     for (int i = 0; i < op_operands(op); i++)
         args[i] = line(

@@ -186,15 +186,17 @@ Node *graph_pointwise(Graph *graph, Op op, Type type, Node *a, Node *b, Node *c)
 {
     Node *args[] = {a, b, c};
     const Node *typed = op == OP_SELECT ? b : a;
+    require(graph, a && typed, "an operand is missing");
     for (int i = 0; i < MAX_OPERANDS; i++) {
         require(graph, (args[i] != NULL) == (i < op_operands(op)), "the wrong number of operands");
         if (!args[i]) continue;
         require(graph, same_shape(args[i]->shape, a->shape), "operands differ in shape");
-        require(graph, typed && args[i]->type == (op == OP_SELECT && i == 0 ? TYPE_BOOL : typed->type),
+        require(graph, args[i]->type == (op == OP_SELECT && i == 0 ? TYPE_BOOL : typed->type),
                 "operands differ in type");
     }
     bool converts = op == OP_CONVERT || op == OP_BITCAST || op == OP_SATURATE;
-    require(graph, converts || type == (op_compares(op) ? TYPE_BOOL : typed->type), "a result has the wrong type");
+    require(graph, converts || type == (op_compares(op) ? TYPE_BOOL : typed->type),
+            "a result has the wrong type");
     return add(graph, (Node){NODE_POINTWISE, .type = type, .shape = a->shape, .args = {a, b, c}, .op = op});
 }
 

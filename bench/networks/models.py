@@ -171,7 +171,7 @@ def digits(count: int) -> list[tuple[Tensor, Tensor]]:
     return [(0.3 * patterns[batch] + 0.7 * torch.rand(64, 784), batch.byte()) for batch in labels]
 
 
-def build(name: str, weights: Path | None) -> tuple[nn.Module, tuple[Any, ...]]:
+def build(name: str, weights: Path) -> tuple[nn.Module, tuple[Any, ...]]:
     """A network and seeded arguments for it."""
     torch.manual_seed(0)
     if name == "sgd":

@@ -64,7 +64,7 @@ class Generated:
         return call
 
 
-def generate(name: str, weights: Path | None, backend: str, folder: Path) -> Generated:
+def generate(name: str, weights: Path, backend: str, folder: Path) -> Generated:
     command = [
         KILN,
         "gen",
@@ -77,7 +77,7 @@ def generate(name: str, weights: Path | None, backend: str, folder: Path) -> Gen
     command += [
         "-o",
         str(folder / "network.o"),
-        *(["-D", f"WEIGHTS={json.dumps(str(weights))}"] if weights else []),
+        *(["-D", f"WEIGHTS={json.dumps(str(weights))}"] if name != "sgd" else []),
     ]
     subprocess.run(["time", "-f", "%e %M", "-o", folder / "cost", *command], check=True)
     seconds, kibibytes = (folder / "cost").read_text().split()
@@ -145,7 +145,7 @@ def best_times(calls: dict[str, Call], rounds: int) -> dict[str, float]:
 
 
 def race(name: str, options: argparse.Namespace, folder: Path) -> None:
-    weights = None if name == "sgd" else fetch(name, options.weights.resolve())
+    weights = Path() if name == "sgd" else fetch(name, options.weights.resolve())
     model, inputs = models.build(name, weights)
     wanted = first_result(model(*inputs))
     generated = generate(name, weights, options.backend, folder)

@@ -14,7 +14,7 @@ static Node *image_of(const Rewriter *r, const Node *old)
 
 static GraphLoop *loop_image(const Rewriter *r, const GraphLoop *old)
 {
-    return old ? image_of(r, old->counter)->loop : NULL;
+    return r->images[old->counter->id]->loop;
 }
 
 static bool never_changes(const LoopState *state)
@@ -54,9 +54,10 @@ static Node *rebuild(Rewriter *r, const Node *node)
                                   args[1]);
     case NODE_UPDATE: return graph_update(graph, args[0], node->window, args[1], node->added);
     case NODE_CHECK: return graph_check(graph, args[0], node->extent);
-    case NODE_COUNTER:
-        return graph_open_loop(graph, loop_image(r, loop->scope), loop->count, image_of(r, loop->limit))
-            ->counter;
+    case NODE_COUNTER: {
+        GraphLoop *outer = loop->scope ? loop_image(r, loop->scope) : NULL;
+        return graph_open_loop(graph, outer, loop->count, image_of(r, loop->limit))->counter;
+    }
     case NODE_CARRIED: {
         const LoopState *state = &loop->states.at[node->slot];
         Node *initial = image_of(r, state->initial);
@@ -106,7 +107,7 @@ Graph *rewrite(const Graph *old, Rule *rule, void *data)
     EACH(item, live) {
         Node node = with_new_operands(&r, *item);
         graph->place = node.place;
-        Node *image = node.loop ? NULL : rule(graph, &node, data);
+        Node *image = node.kind >= NODE_COUNTER ? NULL : rule(graph, &node, data);
         r.images[node.id] = image ? image : rebuild(&r, &node);
     }
     EACH(output, old->outputs) PUSH(job, graph->outputs, image_of(&r, *output));

@@ -97,7 +97,7 @@ static Node *arranged(Graph *graph, Node *x, const int *order, Shape merged)
 Terms terms_in_memory_order(Graph *graph, Terms terms)
 {
     Shape shape = terms.a->shape;
-    int count = terms.b ? 2 : 1, order[MAX_AXES];
+    int count = terms.b ? 2 : 1, order[MAX_AXES] = {0};
     Readings operands[2];
     for (int i = 0; i < count; i++) read_operand(graph, i ? terms.b : terms.a, &operands[i]);
     for (int axis = 0; axis < shape.rank; axis++) {
