@@ -167,12 +167,16 @@ static void apply(Evaluation *evaluation, int number, const int *slots, int coun
 }
 
 static Evaluation *new_evaluation(const Tile *tile, const Part *part, const Arrangement *arrangement,
-                                  const FoldStep *steps, int step_count)
+                                  const FoldStep *steps, int step_count, Instr *const *totals)
 {
     Job *job = tile->lowering->builder.job;
     Evaluation *evaluation = NEW(job, Evaluation);
     *evaluation = (Evaluation){tile, part, arrangement, steps, step_count * arrangement->vectors.count};
     evaluation->slots = NEW_ARRAY(job, Slot, (int64_t)part->exprs.count * evaluation->slot_count);
+    EACH(number, part->exprs)
+        for (int slot = 0; tile->nest->exprs.at[*number].kind == EXPR_FOLD && slot < evaluation->slot_count;
+             slot++)
+            slot_of(evaluation, *number, slot)->value = totals[slot];
     return evaluation;
 }
 
@@ -192,25 +196,19 @@ static void evaluate_indices(Evaluation *indices)
 }
 
 Evaluation *evaluation_start(const Tile *tile, const Part *part, const Arrangement *arrangement,
-                             const FoldStep *steps, int step_count)
+                             const FoldStep *steps, int step_count, Instr *const *totals)
 {
     Job *job = tile->lowering->builder.job;
-    Evaluation *evaluation = new_evaluation(tile, part, arrangement, steps, step_count);
+    Evaluation *evaluation = new_evaluation(tile, part, arrangement, steps, step_count, totals);
     if (part->indices) {
         Arrangement *scalars = NEW(job, Arrangement);
         *scalars = first_lanes(job, arrangement);
-        evaluation->indices = new_evaluation(tile, part->indices, scalars, steps, step_count);
+        evaluation->indices = new_evaluation(tile, part->indices, scalars, steps, step_count, totals);
         evaluation->checks = evaluation->indices->checks = NEW_ARRAY(job, Instr *, tile->nest->exprs.count);
         evaluate_indices(evaluation->indices);
     }
     plan_loads(evaluation, part->exprs.at, part->exprs.count);
     return evaluation;
-}
-
-void evaluation_provide(Evaluation *evaluation, int expr, Instr *const *values)
-{
-    for (int slot = 0; slot < evaluation->slot_count; slot++)
-        slot_of(evaluation, expr, slot)->value = values[slot];
 }
 
 Instr *evaluated(Evaluation *evaluation, int number, int slot)

@@ -43,11 +43,10 @@ typedef struct {
 typedef struct Evaluation Evaluation;
 
 /* Plans all the loads of `part`, for several steps at once, since neighbouring steps often want cells that
- * are neighbours. A slot is step * vectors + vector. `steps` may be NULL for one step at the origin. */
+ * are neighbours. A slot is step * vectors + vector. `steps` may be NULL for one step at the origin.
+ * `totals` has the fold's result for each slot, if the part needs that. */
 Evaluation *evaluation_start(const Tile *tile, const Part *part, const Arrangement *arrangement,
-                             const FoldStep *steps, int step_count);
-/* Gives the fold's result, a value for each slot. */
-void evaluation_provide(Evaluation *evaluation, int expr, Instr *const *values);
+                             const FoldStep *steps, int step_count, Instr *const *totals);
 /* Computes the operations for some slots in lockstep, so that they hide each other's latency. */
 void evaluate(Evaluation *evaluation, const int *slots, int count);
 Instr *evaluated(Evaluation *evaluation, int expr, int slot);

@@ -117,7 +117,7 @@ static int nth_vector(const Folding *f, int n)
 static void emit_steps(Folding *f, const FoldStep *steps, int count)
 {
     Job *job = f->b->job;
-    Evaluation *terms = evaluation_start(f->tile, f->tile->terms, &f->arrangement, steps, count);
+    Evaluation *terms = evaluation_start(f->tile, f->tile->terms, &f->arrangement, steps, count, NULL);
     const Cells *along = arranged_cells(job, &f->arrangement, f->positions, 0);
     Instr **waiting = NEW_ARRAY(job, Instr *, f->count);
     for (int n = 0; n < count * f->count; n++) {
@@ -219,7 +219,7 @@ static void start(Folding *f)
     Bits identity = f->extreme ? extreme_bits(f->type, !f->greatest)
                                : bits_of_integer(f->type, f->nest->fold.kind == FOLD_PRODUCT);
     const Part *resumed = f->tile->resumed;
-    Evaluation *earlier = resumed ? evaluation_start(f->tile, resumed, &f->arrangement, NULL, 1) : NULL;
+    Evaluation *earlier = resumed ? evaluation_start(f->tile, resumed, &f->arrangement, NULL, 1, NULL) : NULL;
     f->count = f->arrangement.vectors.count;
     f->state_count = f->seeks ? 2 * f->count + 1 : f->count;
     f->state = NEW_ARRAY(f->b->job, Instr *, f->state_count);

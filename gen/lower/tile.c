@@ -24,8 +24,7 @@ static void emit_tile(Walk *walk)
                                       tile_lanes(tile, tile->epilogue->cell_bytes),
                                       laned && walk->edge != EDGE_MASK ? EDGE_OVERLAP : walk->edge);
     Instr **totals = walk->fold == NO_EXPR ? NULL : lower_fold(tile, &arrangement);
-    Evaluation *epilogue = evaluation_start(tile, tile->epilogue, &arrangement, NULL, 1);
-    if (totals) evaluation_provide(epilogue, walk->fold, totals);
+    Evaluation *epilogue = evaluation_start(tile, tile->epilogue, &arrangement, NULL, 1, totals);
     evaluate_and_store(epilogue);
 }
 
