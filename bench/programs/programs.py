@@ -1,15 +1,17 @@
 """The kernels of examples/plans, each with arguments that suit it and the answer that NumPy gives."""
 
 import inspect
+import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from kiln import language
 
-PLANS = Path(__file__).resolve().parents[2] / "examples" / "plans"
+
+ROOT = Path(__file__).resolve().parents[2]
+LANGUAGE = runpy.run_path(str(ROOT / "python" / "kiln" / "language.py"))  # needs no compiled module
 
 Arguments = dict[str, np.ndarray]
 
@@ -68,10 +70,10 @@ class Program:
 
     @property
     def plan(self) -> Path:
-        return PLANS / f"{self.plan_name}.plan"
+        return ROOT / "examples" / "plans" / f"{self.plan_name}.plan"
 
     def function(self) -> Any:
-        scope = {name: getattr(language, name) for name in language.__all__}
+        scope = {name: LANGUAGE[name] for name in LANGUAGE["__all__"]}
         exec(compile(self.plan.read_bytes(), str(self.plan), "exec", dont_inherit=True), scope)
         return scope[self.kernel]
 

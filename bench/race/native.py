@@ -20,7 +20,12 @@ def identity(compiler: str) -> str:
 
 
 def build(
-    source: str, compiler: str, flags: Sequence[str], link: Sequence[str] = (), folder: Path = CACHE
+    source: str,
+    compiler: str,
+    flags: Sequence[str],
+    link: Sequence[str] = (),
+    folder: Path = CACHE,
+    language: str = "c",
 ) -> ctypes.CDLL:
     """Reuses what `folder` holds from the same recipe."""
     recipe = repr((source, identity(compiler), flags, link))
@@ -29,7 +34,7 @@ def build(
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as work:
             compiled, linked = f"{work}/kernel.o", f"{work}/kernel.so"
-            command = [compiler, *flags, "-fPIC", "-w", "-c", "-x", "c", "-", "-o", compiled]
+            command = [compiler, *flags, "-fPIC", "-w", "-c", "-x", language, "-", "-o", compiled]
             subprocess.run(command, input=source, text=True, check=True)
             # Linked apart, since linking with -ffast-math makes the whole process flush subnormals.
             subprocess.run(

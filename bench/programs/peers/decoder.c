@@ -69,7 +69,8 @@ void run(void **args)
     product(k, args[6], normed, WIDTH, WIDTH);
     product(v, args[7], normed, WIDTH, WIDTH);
     for (int head = 0; head < HEADS; head++) {
-        float *keys = (float *)args[2] + head * CONTEXT * HEAD, *values = (float *)args[3] + head * CONTEXT * HEAD;
+        float *keys = (float *)args[2] + head * CONTEXT * HEAD,
+              *values = (float *)args[3] + head * CONTEXT * HEAD;
         float query[HEAD];
         rotate(query, q + head * HEAD, position);
         rotate(keys + position * HEAD, k + head * HEAD, position);
