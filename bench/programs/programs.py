@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-
 ROOT = Path(__file__).resolve().parents[2]
 LANGUAGE = runpy.run_path(str(ROOT / "python" / "kiln" / "language.py"))  # needs no compiled module
 

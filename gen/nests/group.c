@@ -129,6 +129,29 @@ static Value *copy_for(Grouping *g, Group *reader, const Node *node, Shape shape
     return copy;
 }
 
+/* If the view only rearranges its operand, the slot as the operand would see it. Else NULL. */
+static Slot *slot_beneath(Job *job, const Node *view, const Slot *slot)
+{
+    Shape shape = view->shape, array = view->args[0]->shape;
+    int64_t extents[MAX_AXES], layout[MAX_AXES], cells = 1;
+    int rank = 0;
+    /* From the inside out, each of the view's axes must step over all those before it. */
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (shape.extents[axis] == 1 || view->window.strides[axis] != cells) continue;
+        rank++;
+        extents[MAX_AXES - rank] = shape.extents[axis];
+        layout[MAX_AXES - rank] = slot->strides[axis];
+        cells *= shape.extents[axis];
+        axis = -1;
+    }
+    if (cells != shape_cells(shape) || cells != shape_cells(array) || view->window.lookups.count) return NULL;
+    Position position = {0, array.rank, array.extents,
+                         row_major_strides(array, NEW_ARRAY(job, int64_t, array.rank))};
+    if (!position_in_layout(&position, (Shape){rank, extents + MAX_AXES - rank}, layout + MAX_AXES - rank))
+        return NULL;
+    return CLONE(job, &((Slot){slot->buffer, slot->offset, position.strides, .promised = true}), 1);
+}
+
 /* `reader` needs the node's cells to be in `slot`. */
 static void deliver(Grouping *g, Group *reader, const Node *node, Shape shape, Slot *slot)
 {
@@ -434,6 +457,21 @@ static void place(Grouping *g, Value *value)
     }
 }
 
+static void deliver_output(Grouping *g, const Node *node, Slot *slot)
+{
+    /* What will be in memory anyway, such as a stack that is reshaped, may as well be in the result. */
+    if (node->kind == NODE_VIEW && slot->buffer->kind == BUFFER_RESULT && shape_cells(node->shape)) {
+        const Value *operand = value_of(g, node->args[0]);
+        bool stored = operand->node->kind == NODE_UPDATE || operand->node->kind == NODE_FINAL;
+        Slot *beneath = stored && !operand->wish ? slot_beneath(g->job, node, slot) : NULL;
+        if (beneath) {
+            node = node->args[0];
+            slot = beneath;
+        }
+    }
+    deliver(g, g->end, node, node->shape, slot);
+}
+
 void form_groups(Grouping *g)
 {
     const Graph *graph = g->graph;
@@ -442,7 +480,7 @@ void form_groups(Grouping *g)
         if ((*node)->kind == NODE_PARAMETER) value_of(g, *node)->wish = &g->arguments[(*node)->argument];
     for (int i = 0; i < graph->outputs.count && !g->checks_only; i++) {
         const Node *output = graph->outputs.at[i];
-        if (output) deliver(g, g->end, output, output->shape, &g->arguments[i]);
+        if (output) deliver_output(g, output, &g->arguments[i]);
     }
     for (int id = graph->nodes.count - 1; id >= 0; id--) {
         Value *value = g->values[id];
