@@ -15,7 +15,7 @@
 enum { SCRATCH_ALIGNMENT = 64 };
 
 static const char *const pass_names[] = {"read", "simplify", "sparse", "order", "nests",
-                                         "pack", "schedule", "lower",  "place"};
+                                         "pack", "schedule", "tuning", "lower", "place"};
 
 typedef struct {
     Job *job;
@@ -72,6 +72,9 @@ static void add_variant(Pipeline *pipeline, Kernel *kernel, Scheduler *scheduler
             tuner_start(pipeline->job, tuning, kernel->graph->signature.name, scheduler->target);
     Program scheduled = schedule_program(scheduler, program);
     if (tuning) tune_tilings(scheduler->tuner, scheduled.steps);
+    if (dump(pipeline, "tuning"))
+        print_tilings(dump(pipeline, "tuning"), kernel->graph->signature.name, scheduler->target,
+                      scheduled.steps);
     share_among_threads(pipeline->job, scheduled.steps);
     if (dump(pipeline, "schedule")) program_print(dump(pipeline, "schedule"), &scheduled);
     Proof proof;

@@ -17,10 +17,15 @@ struct Tuner {
     uint64_t random;
 };
 
+static const char *subject_of(Job *job, const char *kernel, const Target *target)
+{
+    return formatted(job, "kernel %s on %s", kernel, target->name);
+}
+
 Tuner *tuner_start(Job *job, Tuning *tuning, const char *kernel, const Target *target)
 {
     Tuner *tuner = NEW(job, Tuner);
-    *tuner = (Tuner){job, tuning, target, formatted(job, "kernel %s on %s", kernel, target->name)};
+    *tuner = (Tuner){job, tuning, target, subject_of(job, kernel, target)};
     tuner->random = tuning->random << 32 ^ text_hash(tuner->subject);
     EACH(record, tuning->records) {
         if (strcmp(record->subject, tuner->subject) != 0) continue;
@@ -140,14 +145,19 @@ static const Tiling *random_tiling(Tuner *tuner, const Nest *nest)
     return tiling;
 }
 
+static const char *choice_of(Job *job, const Nest *nest, const Tiling *tiling)
+{
+    Text choice = {job};
+    tiling_print(&choice, nest, tiling);
+    return text_string(&choice);
+}
+
 /* Each is less promising than the one before. */
 static void suggest_tilings(Tuner *tuner, const Nest *nest, Candidates candidates, double cycles)
 {
     const char *description = describe(tuner->job, nest);
     for (int i = 0; i < candidates.count; i++) {
-        Text choice = {tuner->job};
-        tiling_print(&choice, nest, &candidates.at[i].tiling);
-        suggest(tuner, description, text_string(&choice), cycles / (i + 1));
+        suggest(tuner, description, choice_of(tuner->job, nest, &candidates.at[i].tiling), cycles / (i + 1));
     }
 }
 
@@ -189,4 +199,22 @@ static void tune_steps(Tuner *tuner, Steps steps, double repeats)
 void tune_tilings(Tuner *tuner, Steps scheduled)
 {
     tune_steps(tuner, scheduled, 1);
+}
+
+static void record_tilings(Job *job, const char *subject, Steps steps, Tuning *tuning)
+{
+    EACH(step, steps) {
+        record_tilings(job, subject, step->body, tuning);
+        if (!step->tiling) continue;
+        Record record = {subject, describe(job, step->nest), choice_of(job, step->nest, step->tiling)};
+        PUSH(job, tuning->records, record);
+    }
+}
+
+void print_tilings(Text *out, const char *kernel, const Target *target, Steps scheduled)
+{
+    Tuning tuning = {0};
+    record_tilings(out->job, subject_of(out->job, kernel, target), scheduled, &tuning);
+    write_tuning_heading(out);
+    write_records(out, &tuning);
 }

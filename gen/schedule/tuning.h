@@ -33,6 +33,8 @@ Tuner *tuner_start(Job *job, Tuning *tuning, const char *kernel, const Target *t
 /* The offers that may still compete. With none, the nest stays as it is. */
 Offers tune_offers(Tuner *tuner, const Nest *nest, Offers offers);
 void tune_tilings(Tuner *tuner, Steps scheduled);
+/* The tiles in force, as a tuning file would have them. */
+void print_tilings(Text *out, const char *kernel, const Target *target, Steps scheduled);
 
 /* The file's format. */
 Tuning read_tuning(Job *job, const Source *source);

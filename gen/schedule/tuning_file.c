@@ -23,6 +23,10 @@ static const char *next_line(Job *job, const char **at, Place *place)
 {
     Text line = {job};
     while (**at && !(line.length && strchr("\r\n", **at))) {
+        if (starts_with(*at, BYTE_ORDER_MARK)) {
+            *at += strlen(BYTE_ORDER_MARK);
+            continue;
+        }
         size_t length = strcspn(*at, **at == '#' ? "\r\n" : " \t\r\n#");
         if (length && **at != '#') {
             if (!line.length) place->offset = (size_t)(*at - place->source->text);
@@ -36,8 +40,7 @@ static const char *next_line(Job *job, const char **at, Place *place)
 
 Tuning read_tuning(Job *job, const Source *source)
 {
-    const char *at =
-        source->text + (starts_with(source->text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    const char *at = source->text;
     if (strlen(source->text) != source->length)
         fail(job, NOWHERE, "%s has NUL bytes: a tuning file is text, in UTF-8", source->name);
     Record record = {.place = {source}};
