@@ -42,7 +42,7 @@ foreach(file IN LISTS embedded)
 endforeach()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ir/*.c gen/*.c backends/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/(gen/(api|cli)|backends/(llvm|tcc))/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/(gen/(api|cli)|backends/(llvm|tcc))/[^/]*$|/make_routines\\.c$")
 add_library(kiln_core STATIC ${core_sources})
 target_link_libraries(kiln_core PUBLIC kiln_settings m)
 set_target_properties(kiln_core PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

@@ -5,6 +5,7 @@
 #include "gen/lower/place.h"
 #include "gen/nests/nests.h"
 #include "gen/passes/passes.h"
+#include "gen/routines/routines.h"
 #include "gen/schedule/prepack.h"
 #include "gen/schedule/schedule.h"
 #include "gen/schedule/threads.h"
@@ -56,7 +57,8 @@ static const Function *lower_and_verify(Pipeline *pipeline, const char *name, co
                                         const Program *program, Proof *proof)
 {
     Job *job = pipeline->job;
-    Function *function = lower_program(job, target, program, NULL);
+    Function *function = lower_program(job, target, program,
+                                       pipeline->options->through_routines ? lower_through_routines : NULL);
     if (dump(pipeline, "lower")) function_print(dump(pipeline, "lower"), function);
     place_temporaries(job, function);
     if (dump(pipeline, "place")) function_print(dump(pipeline, "place"), function);

@@ -8,8 +8,7 @@
 #ifndef KILN_H
 #define KILN_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "kiln_runtime.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -18,8 +17,6 @@ extern "C" {
 #ifndef KILN_API
 #define KILN_API __attribute__((visibility("default")))
 #endif
-
-typedef struct kiln_context kiln_context;
 
 typedef enum kiln_engine {
     KILN_ENGINE_DEFAULT, /* libtcc if it is present, else ORC */

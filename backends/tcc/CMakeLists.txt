@@ -1,0 +1,53 @@
+# kiln_tcc: load_through_tcc, a private copy of libtcc, and the routines that its code calls.
+option(KILN_TCC "Build the libtcc engine if libtcc, which is under the LGPL, is installed" OFF)
+set(KILN_HOST_MAKE_ROUTINES "" CACHE FILEPATH "For a cross build: make_routines from a build for the host")
+if(KILN_TCC)
+  find_library(KILN_LIBTCC libtcc.a)
+  find_path(KILN_LIBTCC_INCLUDE libtcc.h)
+endif()
+
+add_library(kiln_tcc STATIC)
+target_link_libraries(kiln_tcc PUBLIC kiln_core)
+set_target_properties(kiln_tcc PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+if(NOT (KILN_TCC AND KILN_LIBTCC AND KILN_LIBTCC_INCLUDE))
+  message(STATUS "kiln: building without the libtcc engine")
+  target_sources(kiln_tcc PRIVATE absent.c)
+  return()
+endif()
+
+# Debian's libtcc exports names like `next` and `load`. load.c says why these imports are renamed.
+set(renames)
+foreach(name stdout stderr environ exit mprotect sem_wait)
+  list(APPEND renames --redefine-sym ${name}=libtcc_${name})
+endforeach()
+add_custom_command(OUTPUT libtcc.o DEPENDS ${KILN_LIBTCC} VERBATIM
+  COMMAND ${CMAKE_LINKER} -r --whole-archive ${KILN_LIBTCC} -o libtcc.o
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=tcc_* ${renames} libtcc.o)
+
+add_executable(make_routines ${PROJECT_SOURCE_DIR}/gen/routines/make_routines.c)
+target_link_libraries(make_routines PRIVATE kiln_core)
+set(generator make_routines)
+if(KILN_HOST_MAKE_ROUTINES)
+  set(generator ${KILN_HOST_MAKE_ROUTINES})
+elseif(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
+  message(FATAL_ERROR "A cross build of the libtcc engine needs KILN_HOST_MAKE_ROUTINES, or else KILN_TCC=OFF")
+endif()
+
+set(targets generic)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+  set(targets x86-64,x86-64-v3,x86-64-v4)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(targets aarch64)
+endif()
+set(KILN_ROUTINE_TARGETS ${targets} CACHE STRING "The targets on which the libtcc engine will run")
+add_custom_command(OUTPUT routines.c DEPENDS ${generator} VERBATIM
+  COMMAND ${generator} ${KILN_ROUTINE_TARGETS} routines.new
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different routines.new routines.c)
+# They are generated kernels, not kiln's own code. Below -O2, gcc also leaves out vzeroupper.
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/routines.c PROPERTIES
+  COMPILE_OPTIONS "-O2;-g0;-fno-sanitize=all")
+
+find_package(Threads REQUIRED)
+target_sources(kiln_tcc PRIVATE load.c routines.c libtcc.o)
+target_include_directories(kiln_tcc PRIVATE ${KILN_LIBTCC_INCLUDE})
+target_link_libraries(kiln_tcc PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

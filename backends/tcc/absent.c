@@ -1,0 +1,14 @@
+/* Stands in for load.c when kiln is built without libtcc. */
+#include "backends/tcc/tcc.h"
+
+bool libtcc_is_available(void)
+{
+    return false;
+}
+
+Loaded *load_through_tcc(Job *job, const Module *module)
+{
+    (void)module;
+    fail(job, NOWHERE,
+         "this kiln was built without libtcc: install libtcc-dev and rebuild with -DKILN_TCC=ON");
+}

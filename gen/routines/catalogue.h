@@ -1,0 +1,76 @@
+/* Routines are small vector functions that are compiled when kiln is built. What is fixed in one (its
+ * operation, type and register tile) is a Routine; what it is told at run time is a Geometry. */
+#ifndef KILN_GEN_ROUTINES_CATALOGUE_H
+#define KILN_GEN_ROUTINES_CATALOGUE_H
+
+#include "ir/loop.h"
+
+typedef enum {
+    ROUTINE_MAP,       /* OUT = op(X, Y, Z), a row of vectors at a time */
+    ROUTINE_DOWN,      /* OUT = fold of X (and Y), whose lanes are different cells of OUT */
+    ROUTINE_ALONG,     /* OUT = fold of X (and Y), whose lanes are the fold's own */
+    ROUTINE_TRANSPOSE, /* OUT = X, a block of `rows` by `columns` cells of X at a time */
+} RoutineKind;
+
+/* A routine's pointers, of which it takes the first few. A fold's Z is shaped like its OUT. */
+enum { OUT, X, Y, Z, MAX_POINTERS };
+
+/* How many operations a MAP applies. */
+typedef enum {
+    STAGES_COPY, /* X itself */
+    STAGES_ONE,
+    STAGES_TWO, /* then(op(X, Y), Z), with as many of Y and Z as the two take, and no gap */
+} Stages;
+
+typedef struct {
+    RoutineKind kind;
+    Type type, result; /* of the last operand, and of OUT */
+    int lanes;
+    unsigned splats; /* a bit for each pointer whose one cell stands for a whole vector */
+
+    Stages stages;
+    Op op, then;
+
+    Fold fold;
+    int rows, columns; /* of the register tile. DOWN counts its columns in vectors. */
+    bool shared;       /* a dot's X is the same in every row (DOWN), or its Y is (ALONG) */
+} Routine;
+
+/* A loop, and the cells by which each pointer moves on each pass. */
+typedef struct {
+    int64_t count;
+    int64_t strides[MAX_POINTERS];
+} Level;
+
+enum { MAX_OUTER_LEVELS = 3, FOLDED_LEVELS = 2, MAX_TILE_SIDE = 8, MAX_FOLD_LANES = 128 };
+
+typedef struct {
+    Level outer[MAX_OUTER_LEVELS]; /* `outer_levels` loops around all else, outermost first */
+    Level folded[FOLDED_LEVELS];   /* the last one is contiguous for ALONG */
+    Level row, column;             /* the strides within a tile, unless they are contiguous */
+    int64_t width; /* MAP and DOWN: the cells of a row. Its last vector ends with it, so may overlap. */
+    bool resumes;  /* DOWN: the totals start from Z */
+    bool adds;     /* DOWN: Z is added to a dot's totals at the end */
+} Geometry;
+
+/* The lanes of the widest vectors that hold both types. */
+int full_lanes(const Target *target, Type a, Type b);
+int routine_pointers(const Routine *routine);
+int outer_levels(const Routine *routine);
+
+bool in_catalogue(const Target *target, const Routine *routine);
+typedef LIST(Routine) Catalogue;
+Catalogue catalogue_of(Job *job, const Target *target);
+/* A C identifier that no other routine of any target has. */
+const char *routine_name(Job *job, const Target *target, const Routine *routine);
+
+/* A routine's loop IR, and the values of its integer parameters for one geometry. The function itself
+ * never depends on the geometry, so the one that is verified is the one that was compiled. */
+typedef struct {
+    const Function *function;
+    const int64_t *integers;
+} Callee;
+
+Callee emit_routine(Job *job, const Target *target, const Routine *routine, const Geometry *geometry);
+
+#endif

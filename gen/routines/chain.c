@@ -1,0 +1,334 @@
+/* Plans a chain. It picks the axis along which vectors run, stages the loads that are not contiguous along
+ * it, lets operations absorb their operands where one routine does both, and cuts the kept axes until the
+ * temporaries that remain are small. */
+#include "gen/routines/chain.h"
+
+#include <math.h>
+
+enum {
+    LINE_BYTES = 64,
+    ROWS_OF_TILES = 12,  /* every good register tile's rows divide this */
+    SHARES_OF_CACHE = 4, /* a temporary gets one */
+    LEAST_WORK = 4,      /* libtcc's own code does fewer operations than this faster than one call */
+};
+
+/* Rough cycles, enough to rank axes: for a cell, and for starting or finishing a row. */
+static const double SHUFFLED_COPY = 0.4, SCALAR_COPY = 1.0, ROW_START = 1.5, ROW_TREE = 3.0;
+
+static bool varies(const Link *link, int axis)
+{
+    return axis >= 0 && (link->axes >> axis & 1);
+}
+
+static double cells_within(const int64_t *extents, uint64_t axes)
+{
+    double cells = 1;
+    for (; axes; axes &= axes - 1) cells *= (double)extents[__builtin_ctzll(axes)];
+    return cells;
+}
+
+static uint64_t folded_axes(const Nest *nest)
+{
+    return ((uint64_t)1 << nest->rank) - ((uint64_t)1 << nest->kept);
+}
+
+static bool is_strided(const Expr *expr, int axis)
+{
+    return axis >= 0 && expr->access && expr->access->strides[axis] != 0 && expr->access->strides[axis] != 1;
+}
+
+Routine map_of(const Nest *nest, const Expr *expr)
+{
+    Type type = nest->exprs.at[expr->args[op_operands(expr->op) - 1]].type;
+    return (Routine){ROUTINE_MAP, type, expr->type, 1, .stages = STAGES_ONE, .op = expr->op};
+}
+
+Routine fold_of_chain(const Chain *chain, const Expr *fold)
+{
+    const Nest *nest = chain->nest;
+    Type type = nest->exprs.at[fold->args[0]].type;
+    return chain->vector_axis >= nest->kept ? plain_along(chain->target, nest->fold, type)
+                                            : plain_down(nest->fold, type);
+}
+
+static bool commutes(Op op)
+{
+    return op == OP_ADD || op == OP_MUL;
+}
+
+Routine pair_of(const Chain *chain, int first, int second, int operands[MAX_POINTERS])
+{
+    const Expr *a = &chain->nest->exprs.at[first], *b = &chain->nest->exprs.at[second];
+    Routine pair = map_of(chain->nest, a);
+    pair.stages = STAGES_TWO;
+    pair.then = b->op;
+    pair.lanes = full_lanes(chain->target, pair.type, pair.result);
+    bool swaps = commutes(a->op) && !varies(&chain->links[a->args[0]], chain->vector_axis);
+    operands[X] = a->args[swaps];
+    operands[Y] = a->args[!swaps];
+    operands[Z] = NO_EXPR;
+    operands[operands[Y] == NO_EXPR ? Y : Z] = b->args[b->args[0] == first];
+    for (int p = X; p <= Z && operands[p] != NO_EXPR; p++)
+        pair.splats |= (unsigned)!varies(&chain->links[operands[p]], chain->vector_axis) << p;
+    return pair;
+}
+
+/* The vector axis */
+
+static bool fold_can_run(const Chain *chain, const Expr *fold)
+{
+    const Nest *nest = chain->nest;
+    Routine routine = fold_of_chain(chain, fold);
+    int axis = chain->vector_axis, folded = nest->rank - nest->kept;
+    bool finds = nest->fold.kind >= FOLD_ARGMAX;
+    if (!in_catalogue(chain->target, &routine)) return false;
+    if (finds && cells_within(nest->extents, folded_axes(nest)) > INT32_MAX - MAX_FOLD_LANES) return false;
+    if (axis >= nest->kept)
+        return folded <= FOLDED_LEVELS && nest->extents[axis] >= routine.fold.lanes &&
+               fold->args[2] == NO_EXPR && varies(&chain->links[fold->args[0]], axis) &&
+               (fold->args[1] == NO_EXPR || varies(&chain->links[fold->args[1]], axis));
+    if (fold_order_is_free(nest->fold.kind, routine.type) || nest->fold.lanes == 1)
+        return !finds || folded <= FOLDED_LEVELS;
+    return nest->rank < MAX_AXES && (folded == 1 || nest->extents[nest->rank - 1] % nest->fold.lanes == 0);
+}
+
+/* The vectors, for each cell, that rows of `extent` take. */
+static double vector_share(const Chain *chain, Type type, int64_t extent, double start)
+{
+    int lanes = lanes_within(extent, full_lanes(chain->target, type, type));
+    return ((double)ceil_div(extent, lanes) + start) / (double)extent;
+}
+
+static double fold_cycles(const Chain *chain, const Expr *fold, double cells)
+{
+    const Nest *nest = chain->nest;
+    int axis = chain->vector_axis;
+    if (!fold_can_run(chain, fold)) return INFINITY;
+    Type type = nest->exprs.at[fold->args[0]].type;
+    double terms = cells_within(nest->extents, folded_axes(nest)),
+           step = nest->fold.kind >= FOLD_ARGMAX ? 2 : 0.6;
+    if (axis >= nest->kept)
+        return cells * step * (terms * vector_share(chain, type, nest->extents[axis], 0) + 2 * ROW_TREE);
+    int64_t row = varies(&chain->links[fold - nest->exprs.at], axis) ? nest->extents[axis] : 1;
+    return cells * (terms * step + ROW_START * nest->fold.lanes) * vector_share(chain, type, row, 0);
+}
+
+static double chain_cycles(const Chain *chain)
+{
+    const Nest *nest = chain->nest;
+    int axis = chain->vector_axis;
+    double cycles = 0;
+    for (int i = 0; i < nest->exprs.count; i++) {
+        const Expr *expr = &nest->exprs.at[i];
+        double cells = cells_within(nest->extents, chain->links[i].axes);
+        if (expr->kind == EXPR_FOLD) cycles += fold_cycles(chain, expr, cells);
+        if (!varies(&chain->links[i], axis)) continue;
+        if (is_strided(expr, axis))
+            cycles += cells * (nest->extents[axis] >= 4 ? SHUFFLED_COPY : SCALAR_COPY);
+        if (expr->kind == EXPR_APPLY)
+            cycles += cells * vector_share(chain, expr->type, nest->extents[axis], ROW_START);
+    }
+    return cycles;
+}
+
+/* `ordered` has the axes that must go one point at a time. */
+static bool choose_vector_axis(Chain *chain, uint64_t ordered)
+{
+    const Nest *nest = chain->nest;
+    int best = -1;
+    double least = INFINITY;
+    for (int axis = nest->rank - 1; axis >= -1; axis--) {
+        bool inner_folded = axis >= nest->kept && axis < nest->rank - 1;
+        if (inner_folded || (axis >= 0 && (ordered >> axis & 1 || nest->extents[axis] == 1))) continue;
+        if (axis < 0 && (least < INFINITY && nest_fold(nest) == NO_EXPR)) break;
+        chain->vector_axis = axis;
+        double cycles = chain_cycles(chain);
+        if (cycles >= least || (axis < 0 && best >= 0 && best < nest->kept)) continue;
+        least = cycles;
+        best = axis;
+    }
+    chain->vector_axis = best;
+    return least < INFINITY;
+}
+
+/* What needs a temporary */
+
+static bool is_stored(const Nest *nest, const Buffer *buffer)
+{
+    EACH(expr, nest->exprs)
+        if (expr->kind == EXPR_STORE && expr->access->buffer == buffer) return true;
+    return false;
+}
+
+static bool absorbs_anything(const Chain *chain, const Expr *expr)
+{
+    for (int n = 0; n < MAX_OPERANDS; n++)
+        if (expr->args[n] != NO_EXPR && chain->links[expr->args[n]].absorbed) return true;
+    return false;
+}
+
+static bool can_absorb(const Chain *chain, int user, int operand)
+{
+    const Nest *nest = chain->nest;
+    const Expr *outer = &nest->exprs.at[user], *inner = &nest->exprs.at[operand];
+    int axis = chain->vector_axis;
+    if (chain->links[operand].uses != 1 || chain->links[operand].axes != chain->links[user].axes)
+        return false;
+    if (inner->kind == EXPR_FOLD && nest->rank - nest->kept > FOLDED_LEVELS) return false;
+    if (outer->kind == EXPR_STORE)
+        return (inner->kind == EXPR_APPLY || inner->kind == EXPR_FOLD) && !is_strided(outer, axis);
+    if (outer->kind != EXPR_APPLY || absorbs_anything(chain, outer) || absorbs_anything(chain, inner))
+        return false;
+    if (inner->kind == EXPR_FOLD)
+        return outer->op == OP_ADD && nest->fold.kind == FOLD_DOT && nest->fold.lanes == 1 &&
+               axis < nest->kept && inner->args[2] == NO_EXPR &&
+               varies(&chain->links[outer->args[outer->args[0] == operand]], axis);
+    if (inner->kind != EXPR_APPLY || (outer->args[0] != operand && !commutes(outer->op))) return false;
+    int operands[MAX_POINTERS];
+    Routine pair = pair_of(chain, operand, user, operands);
+    return in_catalogue(chain->target, &pair);
+}
+
+static void link_expressions(Chain *chain)
+{
+    const Nest *nest = chain->nest;
+    int stores = 0;
+    EACH(expr, nest->exprs) stores += expr->kind == EXPR_STORE;
+    for (int i = 0; i < nest->exprs.count; i++) {
+        const Expr *expr = &nest->exprs.at[i];
+        Link *link = &chain->links[i];
+        link->recyclable = true;
+        for (int n = 0; n < MAX_OPERANDS && expr->args[n] != NO_EXPR; n++)
+            chain->links[expr->args[n]].absorbed = can_absorb(chain, i, expr->args[n]);
+        if (expr->kind != EXPR_LOAD) continue;
+        bool only_copied = link->uses == 1 && nest->exprs.at[link->last_user].kind == EXPR_STORE;
+        link->staged = (!only_copied && is_strided(expr, chain->vector_axis)) ||
+                       (stores > 1 && is_stored(nest, expr->access->buffer));
+    }
+    /* An absorbed expression reads its operands as late as its user does, and stores come last. */
+    for (int i = nest->exprs.count; i-- > 0;) {
+        const Link *link = &chain->links[i];
+        int time = i;
+        while (chain->links[time].absorbed) time = chain->links[time].last_user;
+        if (nest->exprs.at[time].kind == EXPR_STORE) time = nest->exprs.count;
+        for (int n = 0; n < MAX_OPERANDS; n++) {
+            int arg = nest->exprs.at[i].args[n];
+            if (arg == NO_EXPR) continue;
+            chain->links[arg].last_user =
+                MAX(chain->links[arg].last_user, chain->links[arg].absorbed ? i : time);
+            chain->links[arg].recyclable &= chain->links[arg].axes == link->axes;
+        }
+    }
+}
+
+/* Tiles */
+
+/* Whether a tile of it should fit the cache: a temporary, or a copy that changes the order of cells. */
+static bool takes_room(const Chain *chain, int i)
+{
+    const Nest *nest = chain->nest;
+    const Expr *expr = &nest->exprs.at[i];
+    if (expr->kind == EXPR_LOAD) return chain->links[i].staged || is_strided(expr, chain->vector_axis);
+    if (expr->kind == EXPR_STORE) return is_strided(expr, chain->vector_axis);
+    return !chain->links[i].absorbed || (expr->kind == EXPR_FOLD && nest->fold.kind >= FOLD_ARGMAX);
+}
+
+static double largest_temporary(const Chain *chain, int axis)
+{
+    double largest = 0;
+    for (int i = 0; i < chain->nest->exprs.count; i++)
+        if (takes_room(chain, i) && varies(&chain->links[i], axis))
+            largest = fmax(largest, cells_within(chain->sizes, chain->links[i].axes) *
+                                        type_size(chain->nest->exprs.at[i].type));
+    return largest;
+}
+
+/* What a tile's size along an axis should be a multiple of. */
+static int64_t granule(const Chain *chain, int axis)
+{
+    const Nest *nest = chain->nest;
+    int64_t cells = 1;
+    for (int i = 0; i < nest->exprs.count; i++) {
+        const Expr *expr = &nest->exprs.at[i];
+        bool contiguous = expr->access && expr->access->strides[axis] == 1;
+        if (contiguous || axis == chain->vector_axis)
+            cells = MAX(cells, LINE_BYTES / MAX(4, type_size(expr->type)));
+    }
+    int fold = nest_fold(nest);
+    if (fold == NO_EXPR || nest->fold.kind != FOLD_DOT || axis == chain->vector_axis) return cells;
+    const int *terms = nest->exprs.at[fold].args;
+    return varies(&chain->links[terms[0]], axis) != varies(&chain->links[terms[1]], axis) ? ROWS_OF_TILES
+                                                                                          : cells;
+}
+
+static void shrink(Chain *chain, int axis)
+{
+    double budget = (double)chain->target->l1_bytes / SHARES_OF_CACHE,
+           largest = largest_temporary(chain, axis);
+    if (largest <= budget || chain->sizes[axis] == 1) return;
+    int64_t unit = chain->least[axis] = granule(chain, axis);
+    int64_t fits = (int64_t)((double)chain->sizes[axis] * budget / largest);
+    int64_t size = MAX(unit, fits / unit * unit);
+    if (size + unit <= chain->sizes[axis]) chain->sizes[axis] = size;
+}
+
+/* The room of the staged loads that vary with an axis: looping over it first lets them be reused. */
+static double staged_with(const Chain *chain, int axis)
+{
+    double cells = 0;
+    for (int i = 0; i < chain->nest->exprs.count; i++)
+        if (chain->links[i].staged && varies(&chain->links[i], axis))
+            cells += cells_within(chain->sizes, chain->links[i].axes);
+    return cells;
+}
+
+static void cut_tiles(Chain *chain, uint64_t ordered)
+{
+    const Nest *nest = chain->nest;
+    for (int axis = 0; axis < nest->rank; axis++)
+        chain->sizes[axis] = ordered >> axis & 1 ? 1 : nest->extents[axis];
+    for (int axis = 0; axis < nest->kept; axis++)
+        if (axis != chain->vector_axis) shrink(chain, axis);
+    if (chain->vector_axis >= 0 && chain->vector_axis < nest->kept) shrink(chain, chain->vector_axis);
+
+    double weights[MAX_AXES];
+    for (int axis = 0; axis < nest->kept; axis++) {
+        if (chain->sizes[axis] == nest->extents[axis]) continue;
+        weights[axis] = ordered >> axis & 1 ? INFINITY : staged_with(chain, axis);
+        int at = chain->cut_count++;
+        for (; at > 0 && weights[chain->cuts[at - 1]] < weights[axis]; at--)
+            chain->cuts[at] = chain->cuts[at - 1];
+        chain->cuts[at] = axis;
+    }
+    for (int i = 0; i < nest->exprs.count; i++)
+        for (int n = 0; n < chain->cut_count; n++)
+            if (varies(&chain->links[i], chain->cuts[n])) chain->links[i].depth = n + 1;
+}
+
+bool plan_chain(Job *job, const Target *target, const Nest *nest, Chain *chain)
+{
+    *chain = (Chain){nest, target, NEW_ARRAY(job, Link, nest->exprs.count)};
+    const uint64_t *variation = nest_variation(job, nest);
+    uint64_t ordered = 0, all = ((uint64_t)1 << nest->rank) - 1;
+    for (int i = 0; i < nest->exprs.count; i++) {
+        const Expr *expr = &nest->exprs.at[i];
+        chain->links[i].axes = expr->kind == EXPR_STORE ? all & ~folded_axes(nest) : variation[i];
+        if (expr->kind == EXPR_CHECK) ordered |= variation[i];
+        for (int n = 0; n < MAX_OPERANDS; n++) {
+            if (expr->args[n] == NO_EXPR) continue;
+            chain->links[expr->args[n]].uses++;
+            chain->links[expr->args[n]].last_user = i;
+        }
+        Routine map = expr->kind == EXPR_APPLY ? map_of(nest, expr) : (Routine){0};
+        if (expr->kind == EXPR_APPLY && !in_catalogue(target, &map)) return false;
+    }
+    bool costly = nest->fold.fused; /* libtcc calls libm for each multiply-add */
+    EACH(expr, nest->exprs) costly |= expr->kind == EXPR_APPLY && expr->op >= OP_EXP;
+    if ((ordered & folded_axes(nest)) ||
+        (!costly && cells_within(nest->extents, all & ~ordered) < LEAST_WORK))
+        return false;
+    if (!choose_vector_axis(chain, ordered)) return false;
+    link_expressions(chain);
+    cut_tiles(chain, ordered);
+    return true;
+}

@@ -1,0 +1,198 @@
+/* Carries out a chain. Each expression's cells for the current tile lie somewhere in memory: a load's
+ * where they are, the others' in a temporary. Each is computed in the outermost loop that allows it. */
+#include "gen/routines/routines.h"
+
+#include "gen/routines/chain.h"
+
+/* Where the current tile starts along one axis. */
+typedef struct {
+    Instr *loop; /* or NULL */
+    int64_t start;
+} Corner;
+
+typedef struct {
+    Lowering *lowering;
+    Builder *b;
+    Chain chain;
+    Box box;
+    Corner corners[MAX_AXES];
+    Grid *grids;    /* by expression */
+    Instr **checks; /* likewise */
+} Walk;
+
+static Grid grid_of(Walk *w, const Access *access)
+{
+    Grid grid = {access_address(w->lowering, access, w->checks)};
+    for (int axis = 0; axis < w->box.rank; axis++) {
+        int64_t stride = grid.strides[axis] = access->strides[axis];
+        grid.address.offset += w->corners[axis].start * stride;
+        grid.address =
+            address_plus(w->b->job, grid.address, w->corners[axis].loop, w->chain.sizes[axis] * stride);
+    }
+    return grid;
+}
+
+static Grid new_temporary(Walk *w, int i, Type type)
+{
+    return temporary_grid(w->b->job, &w->box, type, w->chain.links[i].axes, w->chain.vector_axis);
+}
+
+/* The temporary of an operand that nothing else needs, which keeps a chain within few cache lines. */
+static Grid room_for(Walk *w, int i)
+{
+    const Expr *exprs = w->chain.nest->exprs.at;
+    for (int n = 0; exprs[i].kind == EXPR_APPLY && n < op_operands(exprs[i].op); n++) {
+        int arg = exprs[i].args[n];
+        const Link *link = &w->chain.links[arg];
+        bool computed = exprs[arg].kind == EXPR_APPLY || exprs[arg].kind == EXPR_FOLD || link->staged;
+        if (computed && link->recyclable && !link->absorbed && link->last_user == i &&
+            exprs[arg].type == exprs[i].type)
+            return w->grids[arg];
+    }
+    return new_temporary(w, i, exprs[i].type);
+}
+
+/* The box for work that fills the cells of `i`, along folded axes too. */
+static Box all_kept(const Walk *w)
+{
+    Box box = w->box;
+    box.kept = box.rank;
+    return box;
+}
+
+static const Grid *operand(const Walk *w, int i)
+{
+    return i == NO_EXPR ? NULL : &w->grids[i];
+}
+
+static void compute_fold(Walk *w, int i, const Grid *out, const Grid *added)
+{
+    const Nest *nest = w->chain.nest;
+    const Expr *expr = &nest->exprs.at[i];
+    Routine fold = fold_of_chain(&w->chain, expr);
+    Grid narrow = fold.result == expr->type ? *out : new_temporary(w, i, fold.result);
+    Grids operands = {&narrow, operand(w, expr->args[0]), operand(w, expr->args[1]),
+                      added ? added : operand(w, expr->args[2])};
+    if (fold.kind == ROUTINE_ALONG)
+        call_along(w->b, &w->box, fold, operands);
+    else if (nest->fold.lanes == 1 || fold_order_is_free(fold.fold.kind, fold.type))
+        call_down(w->b, &w->box, fold, operands, added != NULL);
+    else
+        call_down_in_lanes(w->b, &w->box, fold, operands, nest->fold.lanes);
+    Routine widen = {ROUTINE_MAP, fold.result, expr->type, .stages = STAGES_ONE, .op = OP_CONVERT};
+    if (fold.result != expr->type) call_map(w->b, &w->box, widen, (Grids){out, &narrow});
+}
+
+static void compute_map(Walk *w, int i, const Grid *out)
+{
+    const Expr *expr = &w->chain.nest->exprs.at[i];
+    Box box = all_kept(w);
+    call_map(w->b, &box, map_of(w->chain.nest, expr),
+             (Grids){out, operand(w, expr->args[0]), operand(w, expr->args[1]), operand(w, expr->args[2])});
+}
+
+/* Computes a fold or an operation, with what it absorbs, into `out`. */
+static void compute(Walk *w, int i, const Grid *out)
+{
+    const Expr *exprs = w->chain.nest->exprs.at;
+    if (exprs[i].kind == EXPR_FOLD) {
+        compute_fold(w, i, out, NULL);
+        return;
+    }
+    for (int n = 0; n < op_operands(exprs[i].op); n++) {
+        int first = exprs[i].args[n], in[MAX_POINTERS];
+        if (!w->chain.links[first].absorbed) continue;
+        if (exprs[first].kind == EXPR_FOLD) {
+            compute_fold(w, first, out, operand(w, exprs[i].args[1 - n]));
+            return;
+        }
+        Box box = all_kept(w);
+        Routine pair = pair_of(&w->chain, first, i, in);
+        if (call_map(w->b, &box, pair, (Grids){out, operand(w, in[X]), operand(w, in[Y]), operand(w, in[Z])}))
+            return;
+        w->grids[first] = new_temporary(w, first, exprs[first].type);
+        compute_map(w, first, &w->grids[first]);
+    }
+    compute_map(w, i, out);
+}
+
+static void keep_scalar(Walk *w, int i, Instr *value)
+{
+    w->grids[i] = (Grid){{temporary_buffer(w->b->job, value->type, 1)}};
+    build_store(w->b, w->grids[i].address, value, 1);
+}
+
+static void run_expression(Walk *w, int i)
+{
+    const Expr *expr = &w->chain.nest->exprs.at[i];
+    const Link *link = &w->chain.links[i];
+    Box box = all_kept(w);
+    switch (expr->kind) {
+    case EXPR_CONSTANT: keep_scalar(w, i, build_splat(w->b, expr->type, 1, expr->bits)); break;
+    case EXPR_COUNTER: keep_scalar(w, i, counter_value(w->lowering, expr->counter)); break;
+    case EXPR_CHECK:
+        w->checks[i] =
+            build_check(w->b, build_load(w->b, w->grids[expr->args[0]].address, 1, 1), expr->extent);
+        if (link->uses) keep_scalar(w, i, w->checks[i]);
+        break;
+    case EXPR_LOAD: {
+        Grid from = grid_of(w, expr->access);
+        w->grids[i] = link->staged ? new_temporary(w, i, expr->type) : from;
+        if (link->staged) call_copy(w->b, &box, &w->grids[i], &from);
+        break;
+    }
+    case EXPR_APPLY:
+    case EXPR_FOLD:
+        w->grids[i] = room_for(w, i);
+        compute(w, i, &w->grids[i]);
+        break;
+    case EXPR_STORE: {
+        Grid to = grid_of(w, expr->access);
+        if (w->chain.links[expr->args[0]].absorbed)
+            compute(w, expr->args[0], &to);
+        else
+            call_copy(w->b, &box, &to, &w->grids[expr->args[0]]);
+        break;
+    }
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): once for each axis */
+static void run_tiles(Walk *w, int depth)
+{
+    const Nest *nest = w->chain.nest;
+    for (int stores = 0; stores <= 1; stores++) /* every load comes before any store */
+        for (int i = 0; i < nest->exprs.count; i++)
+            if (w->chain.links[i].depth == depth && !w->chain.links[i].absorbed &&
+                (nest->exprs.at[i].kind == EXPR_STORE) == stores)
+                run_expression(w, i);
+    if (depth == w->chain.cut_count) return;
+
+    int axis = w->chain.cuts[depth];
+    int64_t extent = nest->extents[axis], size = w->chain.sizes[axis], whole = extent / size;
+    if (extent % size && extent % size < w->chain.least[axis]) whole--;
+    if (whole > 0) {
+        w->corners[axis] = (Corner){whole > 1 ? build_loop(w->b, whole, NULL) : NULL};
+        w->box.extents[axis] = size;
+        run_tiles(w, depth + 1);
+        if (whole > 1) build_end(w->b);
+    }
+    if (whole * size < extent) {
+        w->corners[axis] = (Corner){.start = whole * size};
+        w->box.extents[axis] = extent - whole * size;
+        run_tiles(w, depth + 1);
+    }
+    w->corners[axis] = (Corner){0};
+}
+
+bool lower_through_routines(Lowering *lowering, const Nest *nest)
+{
+    Builder *b = &lowering->builder;
+    Walk w = {lowering, b, .box = {nest->rank, nest->kept}};
+    if (!plan_chain(b->job, b->function->target, nest, &w.chain)) return false;
+    for (int axis = 0; axis < nest->rank; axis++) w.box.extents[axis] = nest->extents[axis];
+    w.grids = NEW_ARRAY(b->job, Grid, nest->exprs.count);
+    w.checks = NEW_ARRAY(b->job, Instr *, nest->exprs.count);
+    run_tiles(&w, 0);
+    return true;
+}

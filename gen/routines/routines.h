@@ -1,0 +1,10 @@
+/* Lowering for libtcc, which has no vectors and no optimiser: scalar loops around prebuilt routines. */
+#ifndef KILN_GEN_ROUTINES_ROUTINES_H
+#define KILN_GEN_ROUTINES_ROUTINES_H
+
+#include "gen/lower/lower.h"
+
+/* A NestLowerer. It declines, having built nothing, a nest for which there are no routines. */
+bool lower_through_routines(Lowering *lowering, const Nest *nest);
+
+#endif
