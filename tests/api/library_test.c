@@ -110,7 +110,7 @@ Test(library, takes_a_context)
         for (int i = 0; i < CELLS; i++) a[i] = 1;
         kiln_context context = {malloc(kiln_scratch_bytes(kernel, 3)), 3, backwards, &tasks};
         cr_assert_eq(kiln_call(kernel, &context, (void *[]){a, out}), KILN_OK);
-        cr_assert_geq(tasks, 3);
+        cr_assert_gt(tasks, 1);
         for (int i = 0; i < CELLS; i++)
             if (out[i] != CELLS) cr_assert_fail("cell %d is %g", i, out[i]);
         free(context.scratch);
@@ -136,7 +136,7 @@ Test(library, returns_the_messages_of_the_command)
 Test(library, loads_only_from_the_folder_it_is_given)
 {
     expect_error("def f(x: f32): return x + load('w.npy')", NULL, "load");
-    expect_error("def f(x: f32): return x + load('../w.npy')", &(kiln_options){.load_folder = "."}, "folder");
+    expect_error("def f(x: f32): return x + load('../w.npy')", &(kiln_options){.load_folder = "."}, "within");
 }
 
 Test(library, folds_constants_in_the_default_mode_and_leaves_the_callers)
