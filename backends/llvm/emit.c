@@ -3,8 +3,6 @@
 #include "backends/llvm/llvm.h"
 #include "backends/llvm/unit.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Drops the tests of constant loop counts, keeps small arrays in registers, and shares addresses. */
@@ -40,6 +38,7 @@ static void start_unit(Compilation *c)
     Unit *u = &c->unit;
     const Api *api = u->api;
     Machine machine = machine_for(u->job, c->triple, u->source->targets);
+    u->has_heap = machine.has_heap;
     LLVMTargetRef target;
     if (api->GetTargetFromTriple(machine.triple, &target, &c->message))
         fail(u->job, NOWHERE, "this LLVM cannot compile for %s: %s", machine.triple, c->message);
@@ -73,7 +72,7 @@ static void build_ir(Compilation *c)
         fail_internal(u->job, "LLVM refuses kiln's IR: %s", c->message);
     forget_message(c);
     LLVMPassBuilderOptionsRef options = api->CreatePassBuilderOptions();
-    LLVMErrorRef error = api->RunPasses(u->module, getenv("XP") ? getenv("XP") : passes, c->machine, options);
+    LLVMErrorRef error = api->RunPasses(u->module, passes, c->machine, options);
     api->DisposePassBuilderOptions(options);
     check_llvm_error(u->job, api, error, "LLVM's passes failed");
 }

@@ -132,7 +132,10 @@ Machine machine_for(Job *job, const char *triple, Targets targets)
     if (best->architecture != ARCHITECTURE_ANY && best->architecture != family->architecture)
         fail(job, NOWHERE, "the target %s does not run on %s, whose targets are %s", best->name, triple,
              targets_of_triple(job, triple));
-    return (Machine){in_full(job, family, triple), family->cpu, family->features};
+    triple = in_full(job, family, triple);
+    const char *system = after_part(after_part(triple));
+    bool bare = is_listed("none elf unknown", system, strcspn(system, "-"));
+    return (Machine){triple, family->cpu, family->features, !bare};
 }
 
 const char *targets_of_triple(Job *job, const char *triple)

@@ -13,6 +13,7 @@ typedef struct {
     Job *job;
     const Api *api;
     const Module *source;
+    bool has_heap;
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMBuilderRef builder;
