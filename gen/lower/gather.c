@@ -219,8 +219,9 @@ static Way cheapest_way(const Gather *gather)
     return best;
 }
 
-/* The node for a vector that one load gives, or NO_NODE. */
-static int single_load(Network *network, const Gather *gather, const Cells *wanted)
+/* The node for a vector that one load gives, or NO_NODE. Broadcasts are made `widest` lanes wide, so that a
+ * row's narrower last vector shares the others'. */
+static int single_load(Network *network, const Gather *gather, const Cells *wanted, int widest)
 {
     const Target *target = network->builder->function->target;
     int lanes = wanted->lanes, run = consecutive_lanes(wanted, 0), used = lanes;
@@ -228,6 +229,7 @@ static int single_load(Network *network, const Gather *gather, const Cells *want
     while (wanted->cells[used - 1] == NO_CELL) used--;
     bool repeats = (run & (run - 1)) == 0 && (run == lanes || !target->lane_operands);
     for (int lane = run; lane < used; lane++) repeats &= wanted->cells[lane] == first + lane % run;
+    if (repeats && run == 1 && widest > 1) return network_broadcast(network, lanes, widest, first);
     if (repeats) {
         int64_t windows[MAX_LANES];
         for (int i = 0; i < lanes / run; i++) windows[i] = first;
@@ -245,14 +247,16 @@ Network *gather_from_memory(Builder *b, Address base, const Cells *wanted, int c
     Network *network = network_start(b, base.buffer->type, base, count);
     Gather gather = {b, base};
     Map seen = {0};
-    int **numbers = NEW_ARRAY(b->job, int *, count);
+    int **numbers = NEW_ARRAY(b->job, int *, count), widest = 1;
+    for (int i = 0; i < count; i++)
+        if (wanted[i].cells[0] == wanted[i].cells[wanted[i].lanes > 1]) widest = MAX(widest, wanted[i].lanes);
     for (int i = 0; i < count; i++) {
-        if ((network->outputs[i] = single_load(network, NULL, &wanted[i])) != NO_NODE) continue;
+        if ((network->outputs[i] = single_load(network, NULL, &wanted[i], widest)) != NO_NODE) continue;
         if (!gather.all.count) {
             gather.all = cell_set(b->job, wanted, count);
             find_readable(&gather);
         }
-        if ((network->outputs[i] = single_load(network, &gather, &wanted[i])) != NO_NODE) continue;
+        if ((network->outputs[i] = single_load(network, &gather, &wanted[i], widest)) != NO_NODE) continue;
         int **number =
             (int **)map_slot(b->job, &seen, wanted[i].cells, (size_t)wanted[i].lanes * sizeof(int64_t));
         if (!*number) {

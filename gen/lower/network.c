@@ -129,6 +129,12 @@ static int join(Network *network, int lanes, int x, int y)
     return add(network, &node);
 }
 
+int network_broadcast(Network *network, int lanes, int widest, int64_t cell)
+{
+    int wide = join(network, MAX(lanes, widest), network_masked_load(network, 1, 1, cell), NO_NODE);
+    return lanes < widest ? join(network, lanes, wide, NO_NODE) : wide;
+}
+
 int network_load(Network *network, int lanes, int granule, const int64_t *windows)
 {
     int count = lanes / granule, period = count;

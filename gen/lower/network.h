@@ -36,6 +36,8 @@ Network *network_start(Builder *b, Type type, Address base, int outputs);
 int network_value(Network *network, Instr *value);
 /* `lanes` cells, of which each `granule` comes from the next of `windows`. */
 int network_load(Network *network, int lanes, int granule, const int64_t *windows);
+/* The first `lanes` of a cell broadcast to `widest`. */
+int network_broadcast(Network *network, int lanes, int widest, int64_t cell);
 int network_masked_load(Network *network, int lanes, int active, int64_t cell);
 /* Adds the shuffles that make each route. With `blending`, it prefers blends and one-input shuffles. */
 void network_route(Network *network, const Route *routes, int count, bool blending, int *nodes);

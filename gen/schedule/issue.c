@@ -44,7 +44,7 @@ static double count(const Model *model, const Instr *instr, Ports *ports)
         ports->loads += line_accesses(instr);
         ports->simple += masked;
     } else if (instr->kind == INSTR_STORE) {
-        ports->stores += line_accesses(instr) + masked / 2;
+        ports->stores += 1 + 1.5 * (line_accesses(instr) - 1) + masked / 2;
     } else if (instr->kind == INSTR_SHUFFLE) {
         work = shuffle_cost(target, instr->type, instr->lanes, instr->args[0]->lanes, instr->picks,
                             is_load(instr->args[instr->args[1] != NULL]));

@@ -7,6 +7,8 @@
 #include <string.h>
 
 enum { LINE = 64, PAGE = 4096, MOST_STREAMS = 6, FOLLOWED_RUNS = 24 };
+/* Loads overlap their misses; stores wait in order. */
+static const double STORE_RUNS = 4;
 
 /* One access, with its axes from the finest stride. */
 typedef struct {
@@ -85,7 +87,7 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
     const double capacities[] = {0.85 * (double)traffic->target->l1_bytes,
                                  0.75 * (double)traffic->target->l2_bytes};
     int order[MAX_AXES];
-    int64_t sizes[MAX_AXES];
+    int64_t sizes[MAX_AXES] = {0};
     double repeats = 1, cycles = 0, followed[MOST_STREAMS];
     bool overflowed[2] = {false, false};
     tiling_loop_order(nest, tiling, order);
@@ -107,7 +109,7 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
             if (touched.runs <= FOLLOWED_RUNS) followed[i] = touched.lines;
             bytes += touched.runs * touched.lines * touched.crowding * LINE;
             lines += moved;
-            starts += moved / followed[i];
+            starts += moved / followed[i] * (traffic->streams.at[i].stored ? STORE_RUNS : 1);
         }
         for (int cache = 0; cache < 2; cache++) {
             if (overflowed[cache] || bytes <= capacities[cache]) continue;
