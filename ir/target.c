@@ -41,9 +41,14 @@ static TargetId best_here(void)
 #endif
 }
 
+const Target *target_best_here(void)
+{
+    return &targets[best_here()];
+}
+
 bool target_runs_here(const Target *target)
 {
-    const Target *best = &targets[best_here()];
+    const Target *best = target_best_here();
     return target->architecture == ARCHITECTURE_ANY ||
            (target->architecture == best->architecture && target->id <= best->id);
 }

@@ -28,6 +28,7 @@ typedef LIST(const Target *) Targets;
 
 const Target *target_of(TargetId id);
 bool target_runs_here(const Target *target);
+const Target *target_best_here(void);
 /* The best target that runs here, with this processor's cache sizes. */
 const Target *target_native(Job *job);
 /* Reads "native", or names with commas, and gives them weakest first. NULL means every level of the

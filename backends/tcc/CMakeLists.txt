@@ -1,5 +1,5 @@
 # kiln_tcc: load_through_tcc, a private copy of libtcc, and the routines that its code calls.
-option(KILN_TCC "Build the libtcc engine if libtcc, which is under the LGPL, is installed" OFF)
+option(KILN_TCC "Build the libtcc engine if libtcc, which is under the LGPL, is installed" ON)
 set(KILN_HOST_MAKE_ROUTINES "" CACHE FILEPATH "For a cross build: make_routines from a build for the host")
 if(KILN_TCC)
   find_library(KILN_LIBTCC libtcc.a)
@@ -40,14 +40,18 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   set(targets aarch64)
 endif()
 set(KILN_ROUTINE_TARGETS ${targets} CACHE STRING "The targets on which the libtcc engine will run")
-add_custom_command(OUTPUT routines.c DEPENDS ${generator} VERBATIM
-  COMMAND ${generator} ${KILN_ROUTINE_TARGETS} routines.new
-  COMMAND ${CMAKE_COMMAND} -E copy_if_different routines.new routines.c)
-# They are generated kernels, not kiln's own code. Below -O2, gcc also leaves out vzeroupper.
-set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/routines.c PROPERTIES
-  COMPILE_OPTIONS "-O2;-g0;-fno-sanitize=all")
+# The index, then parts that compile side by side. Most changes to kiln leave them as they were.
+set(routines index.c part1.c part2.c part3.c part4.c part5.c part6.c part7.c part8.c)
+list(TRANSFORM routines PREPEND new/ OUTPUT_VARIABLE drafts)
+list(TRANSFORM routines PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
+add_custom_command(OUTPUT ${routines} DEPENDS ${generator} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -E make_directory new
+  COMMAND ${generator} ${KILN_ROUTINE_TARGETS} ${drafts}
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${drafts} .)
+# They are generated kernels, not kiln's own code.
+set_source_files_properties(${routines} PROPERTIES COMPILE_OPTIONS "-O2;-g0;-fno-sanitize=all")
 
 find_package(Threads REQUIRED)
-target_sources(kiln_tcc PRIVATE load.c routines.c libtcc.o)
+target_sources(kiln_tcc PRIVATE load.c ${routines} libtcc.o)
 target_include_directories(kiln_tcc PRIVATE ${KILN_LIBTCC_INCLUDE})
 target_link_libraries(kiln_tcc PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,8 +1,9 @@
 /* Stands in for load.c when kiln is built without libtcc. */
 #include "backends/tcc/tcc.h"
 
-bool libtcc_is_available(void)
+bool libtcc_serves(const Target *target)
 {
+    (void)target;
     return false;
 }
 

@@ -187,12 +187,11 @@ static void bind_routines(Job *job, Block block, Map *seen, Bindings *imports)
         const char *name = (*instr)->callee->name;
         void **slot = map_slot(job, seen, name, strlen(name));
         if (*slot) continue;
-        *slot = bsearch(name, prebuilt_names, (size_t)prebuilt_count, ROUTINE_NAME_BYTES, compare_names);
-        if (!*slot)
-            fail(job, NOWHERE, "this kiln has no routine %s: rebuild it with %s in KILN_ROUTINE_TARGETS",
-                 name, (*instr)->callee->target->name);
-        ptrdiff_t number = ((const char *)*slot - prebuilt_names[0]) / ROUTINE_NAME_BYTES;
-        PUSH(job, *imports, (Binding){name, (void *)prebuilt_addresses[number]});
+        *slot = bsearch(name, prebuilt.names, (size_t)prebuilt.count, ROUTINE_NAME_BYTES, compare_names);
+        if (!*slot) fail_internal(job, "the routine %s was not built", name);
+        ptrdiff_t number = ((const char *)*slot - prebuilt.names[0]) / ROUTINE_NAME_BYTES;
+        Symbol address = prebuilt.parts[number % prebuilt.part_count][number / prebuilt.part_count];
+        PUSH(job, *imports, (Binding){name, (void *)address});
     }
 }
 
@@ -257,13 +256,17 @@ static bool copy_constants(Image *image, Buffers constants, Binding *bindings)
     return next != NULL;
 }
 
-bool libtcc_is_available(void)
+bool libtcc_serves(const Target *target)
 {
-    return true;
+    return prebuilt.targets >> target->id & 1;
 }
 
 Loaded *load_through_tcc(Job *job, const Module *module)
 {
+    if (!libtcc_serves(module->targets.at[0]))
+        fail(job, NOWHERE,
+             "this kiln's libtcc engine has no routines for %s: add it to KILN_ROUTINE_TARGETS and rebuild",
+             module->targets.at[0]->name);
     check_symbols(job, module);
     Text source = {job};
     write_c_for_tcc(&source, module);

@@ -4,12 +4,20 @@
 
 #include "backends/backend.h"
 
-bool libtcc_is_available(void);
+/* Whether kiln was built with libtcc, and with routines for the target. */
+bool libtcc_serves(const Target *target);
 
-/* The routines that were compiled when kiln was built, sorted by name. The build generates these. */
 enum { ROUTINE_NAME_BYTES = 48 };
-extern const int prebuilt_count;
-extern const char prebuilt_names[][ROUTINE_NAME_BYTES];
-extern const Symbol prebuilt_addresses[];
+
+/* The routines that were compiled when kiln was built. */
+typedef struct {
+    unsigned targets; /* a bit for each TargetId */
+    int count;
+    const char (*names)[ROUTINE_NAME_BYTES]; /* sorted */
+    int part_count;
+    const Symbol *const *parts; /* the addresses, dealt in the names' order to each part in turn */
+} Prebuilt;
+
+extern const Prebuilt prebuilt;
 
 #endif

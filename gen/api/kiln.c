@@ -101,7 +101,7 @@ static Entry keep_kernel(Job *job, kiln_module *module, const Kernel *kernel)
 static bool wants_libtcc(Job *job, kiln_engine engine)
 {
     switch (engine) {
-    case KILN_ENGINE_DEFAULT: return libtcc_is_available() || !llvm_is_available();
+    case KILN_ENGINE_DEFAULT: return libtcc_serves(target_best_here()) || !llvm_is_available();
     case KILN_ENGINE_TCC: return true;
     case KILN_ENGINE_ORC: return false;
     }
@@ -179,8 +179,8 @@ const char *kiln_version(void)
 int kiln_has_engine(kiln_engine engine)
 {
     switch (engine) {
-    case KILN_ENGINE_DEFAULT: return libtcc_is_available() || llvm_is_available();
-    case KILN_ENGINE_TCC: return libtcc_is_available();
+    case KILN_ENGINE_DEFAULT: return libtcc_serves(target_best_here()) || llvm_is_available();
+    case KILN_ENGINE_TCC: return libtcc_serves(target_best_here());
     case KILN_ENGINE_ORC: return llvm_is_available();
     }
     return 0;

@@ -1,6 +1,7 @@
 /* kiln check. For each kernel the interpreter gives the expected cells, and every engine must give the same
  * bits at every thread count. The runs on an engine take turns against the upper and the lower guard page.
  * Each kernel is checked in a process of its own, so that a fault is reported like any other difference. */
+#include "backends/tcc/tcc.h"
 #include "gen/cli/compare.h"
 #include "gen/cli/samples.h"
 
@@ -189,7 +190,8 @@ static Engines engines_to_check(Job *job, Request *request)
     Targets targets = targets_to_check(job, request);
     EACH(backend, request->backends)
         for (int i = 0; i < (*backend == BACKEND_INTERP ? 1 : targets.count); i++)
-            PUSH(job, engines, compile_engine(job, request, *backend, (Targets){&targets.at[i], 1}));
+            if (*backend != BACKEND_TCC || libtcc_serves(targets.at[i]) || i == targets.count - 1)
+                PUSH(job, engines, compile_engine(job, request, *backend, (Targets){&targets.at[i], 1}));
     return engines;
 }
 

@@ -22,7 +22,7 @@ bool backend_is_present(Job *job, Backend backend)
     switch (backend) {
     case BACKEND_C: return compiler_is_present(job);
     case BACKEND_LLVM: return llvm_is_available();
-    case BACKEND_TCC: return libtcc_is_available();
+    case BACKEND_TCC: return libtcc_serves(target_best_here());
     case BACKEND_INTERP: break;
     }
     return true;

@@ -14,6 +14,7 @@ struct Lowering {
     Builder builder;
     Map counters;              /* Counter -> its open LOOP */
     NestLowerer *first_choice; /* or NULL */
+    Map callees;               /* for `first_choice` to keep its routines in */
 };
 
 /* A nest that has no tiling, and that `first_choice` declines, becomes scalar loops. */

@@ -3,11 +3,13 @@
  * are finished by calls of smaller tiles. */
 #include "gen/routines/calls.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Rough cycles, enough to rank tiles. */
-static const double LATENCY = 4, PORTS = 2, TILE_CYCLES = 10, CALL_CYCLES = 30;
+static const double LATENCY = 4, PORTS = 2, TILE_CYCLES = 20, CALL_CYCLES = 30;
 
 typedef struct {
     Address pointers[MAX_POINTERS];
@@ -16,6 +18,11 @@ typedef struct {
 } Work;
 
 static const Level ONCE = {1};
+
+static const Target *target_for(const Lowering *l)
+{
+    return l->builder.function->target;
+}
 
 Grid temporary_grid(Job *job, const Box *box, Type type, uint64_t axes, int innermost)
 {
@@ -105,28 +112,35 @@ static int64_t passes_of(const Work *work)
     return passes;
 }
 
-static void open_level(Builder *b, Work *work, Level level)
+static void open_level(Lowering *l, Work *work, Level level)
 {
-    Instr *loop = build_loop(b, level.count, NULL);
+    Instr *loop = build_loop(&l->builder, level.count, NULL);
     for (int p = 0; p < MAX_POINTERS; p++)
-        work->pointers[p] = address_plus(b->job, work->pointers[p], loop, level.strides[p]);
+        work->pointers[p] = address_plus(l->builder.job, work->pointers[p], loop, level.strides[p]);
 }
 
-static void call(Builder *b, const Routine *routine, Work work, Geometry geometry)
+static void call(Lowering *l, const Routine *routine, Work work, Geometry geometry)
 {
     int outside = work.count - outer_levels(routine);
-    for (int i = 0; i < outside; i++) open_level(b, &work, work.levels[i]);
+    for (int i = 0; i < outside; i++) open_level(l, &work, work.levels[i]);
     for (int i = outside; i < work.count; i++) geometry.outer[i - outside] = i < 0 ? ONCE : work.levels[i];
-    Callee callee = emit_routine(b->job, b->function->target, routine, &geometry);
-    build_call(b, callee.function, work.pointers, callee.integers);
-    for (int i = 0; i < outside; i++) build_end(b);
+    Job *job = l->builder.job;
+    const char *name = routine_name(job, target_for(l), routine);
+    Callee **callee = (Callee **)map_slot(job, &l->callees, name, strlen(name));
+    if (!*callee) {
+        *callee = NEW(job, Callee);
+        **callee = emit_routine(job, target_for(l), routine);
+    }
+    build_call(&l->builder, (*callee)->function, work.pointers,
+               callee_integers(job, *callee, routine, &geometry));
+    for (int i = 0; i < outside; i++) build_end(&l->builder);
 }
 
 /* Maps and copies */
 
-static bool call_vector_map(Builder *b, Routine map, Work work)
+static bool call_vector_map(Lowering *l, Routine map, Work work)
 {
-    const Target *target = b->function->target;
+    const Target *target = target_for(l);
     Level row = take_level(&work, longest_level(&work, OUT, 1));
     map.splats = 0;
     for (int p = X; p < routine_pointers(&map); p++) {
@@ -135,27 +149,27 @@ static bool call_vector_map(Builder *b, Routine map, Work work)
     }
     map.lanes = lanes_within(row.count, full_lanes(target, map.type, map.result));
     if (map.lanes == 1 || !in_catalogue(target, &map)) return false;
-    call(b, &map, work, (Geometry){.width = row.count});
+    call(l, &map, work, (Geometry){.width = row.count});
     return true;
 }
 
-static bool call_scalar_map(Builder *b, Routine map, Work work)
+static bool call_scalar_map(Lowering *l, Routine map, Work work)
 {
     map.lanes = 1;
     map.splats = 0;
-    if (!in_catalogue(b->function->target, &map)) return false;
+    if (!in_catalogue(target_for(l), &map)) return false;
     int longest = work.count - 1; /* goes innermost, where a loop's overhead counts */
     for (int i = longest; i-- > 0;)
         if (work.levels[i].count > work.levels[longest].count) longest = i;
     add_level(&work, take_level(&work, longest));
-    call(b, &map, work, (Geometry){0});
+    call(l, &map, work, (Geometry){0});
     return true;
 }
 
-bool call_map(Builder *b, const Box *box, Routine map, const Grids operands)
+bool call_map(Lowering *l, const Box *box, Routine map, const Grids operands)
 {
     Work work = work_of(box, operands);
-    return call_vector_map(b, map, work) || call_scalar_map(b, map, work);
+    return call_vector_map(l, map, work) || call_scalar_map(l, map, work);
 }
 
 /* Some blocks along an axis. */
@@ -172,9 +186,9 @@ static int cover(int64_t extent, int size, Run runs[2])
     return extent % size && extent > 2L * size ? 2 : 1;
 }
 
-static bool call_transpose(Builder *b, Type type, Work work)
+static bool call_transpose(Lowering *l, Type type, Work work)
 {
-    const Target *target = b->function->target;
+    const Target *target = target_for(l);
     Level rows = take_level(&work, longest_level(&work, OUT, 1));
     Level columns = take_level(&work, longest_level(&work, X, 1));
     int full = full_lanes(target, type, type);
@@ -195,24 +209,24 @@ static bool call_transpose(Builder *b, Type type, Work work)
             Work part = work;
             add_tiles(&part, columns, c->first, c->count, c->step);
             add_tiles(&part, rows, r->first, r->count, r->step);
-            call(b, &block, part, (Geometry){.row = rows, .column = columns});
+            call(l, &block, part, (Geometry){.row = rows, .column = columns});
         }
     return true;
 }
 
-void call_copy(Builder *b, const Box *box, const Grid *to, const Grid *from)
+void call_copy(Lowering *l, const Box *box, const Grid *to, const Grid *from)
 {
     Type type = to->address.buffer->type;
     Routine copy = {ROUTINE_MAP, type, type};
     Work work = work_of(box, (Grids){to, from});
-    if (!call_vector_map(b, copy, work) && !call_transpose(b, type, work)) call_scalar_map(b, copy, work);
+    if (!call_vector_map(l, copy, work) && !call_transpose(l, type, work)) call_scalar_map(l, copy, work);
 }
 
 /* Folds */
 
 /* A fold that is being covered with tiles. */
 typedef struct {
-    Builder *b;
+    Lowering *l;
     Routine tile;
     Geometry geometry;
     double calls_per_pass; /* what a call costs, as a share of each pass of the outer levels */
@@ -255,12 +269,16 @@ static double tile_cycles(const Cover *cover, const Routine *tile)
 /* Gives the tile its best number of rows for `rows` rows, and returns their cycles, or infinity. */
 static double choose_rows(const Cover *cover, Routine *tile, int64_t rows)
 {
+    if (tile->kind == ROUTINE_SHALLOW) {
+        if (!in_catalogue(target_for(cover->l), tile)) return INFINITY;
+        return (double)(rows + 1) * (tile->rows * tile->columns / PORTS + 1) + cover->calls_per_pass;
+    }
     double best = INFINITY, single = INFINITY;
     Routine tried = *tile;
     bool shares = tile->shared;
     for (tried.rows = 1; tried.rows <= MIN(rows, MAX_TILE_SIDE); tried.rows++) {
         tried.shared = shares && (tried.kind == ROUTINE_DOWN ? tried.rows : tried.columns) > 1;
-        if (!in_catalogue(cover->b->function->target, &tried)) continue;
+        if (!in_catalogue(target_for(cover->l), &tried)) continue;
         Routine rest = tried;
         rest.rows = (int)(rows % tried.rows);
         double each = tile_cycles(cover, &tried);
@@ -280,13 +298,17 @@ static double choose_rows(const Cover *cover, Routine *tile, int64_t rows)
 /* Covers every row of a strip of columns. */
 static void call_strip(const Cover *cover, Routine strip, const Work *work, Geometry geometry)
 {
+    if (strip.kind == ROUTINE_SHALLOW) {
+        call(cover->l, &strip, *work, geometry);
+        return;
+    }
     for (int64_t done = 0; done < geometry.row.count;) {
         Routine tile = strip;
         choose_rows(cover, &tile, geometry.row.count - done);
         int64_t count = (geometry.row.count - done) / tile.rows;
         Work part = *work;
         add_tiles(&part, geometry.row, done, count, tile.rows);
-        call(cover->b, &tile, part, geometry);
+        call(cover->l, &tile, part, geometry);
         done += count * tile.rows;
     }
 }
@@ -304,11 +326,11 @@ static void offer_strip(const Cover *cover, Strips *strips, Routine tile)
 {
     Routine sized = tile;
     Strip strip = {tile, tile.columns, tile.columns, choose_rows(cover, &sized, cover->geometry.row.count)};
-    if (tile.kind == ROUTINE_DOWN) {
+    if (tile.kind != ROUTINE_ALONG) {
         strip.width *= tile.lanes;
         strip.narrowest = MAX(tile.lanes, strip.width - tile.lanes + 1);
     }
-    if (strip.cycles < INFINITY) PUSH(cover->b->job, *strips, strip);
+    if (strip.cycles < INFINITY) PUSH(cover->l->builder.job, *strips, strip);
 }
 
 static double estimate_columns(Strips strips, int64_t columns)
@@ -365,11 +387,16 @@ static void cover_down(Cover cover, Work work)
 
     Strips strips = {0};
     Routine tile = cover.tile;
-    int full = contiguous ? full_lanes(cover.b->function->target, tile.type, tile.type) : 1;
+    int full = contiguous ? full_lanes(target_for(cover.l), tile.type, tile.type) : 1;
     for (tile.lanes = lanes_within(columns->count, full); tile.lanes > 0; tile.lanes /= 2)
         for (tile.columns = 1; tile.columns <= MIN(ceil_div(columns->count, tile.lanes), MAX_TILE_SIDE);
-             tile.columns++)
+             tile.columns++) {
             offer_strip(&cover, &strips, tile);
+            Routine shallow = tile;
+            shallow.kind = ROUTINE_SHALLOW;
+            shallow.rows = (int)MIN(cover.geometry.folded[1].count, INT_MAX);
+            if (!uses_z && cover.geometry.folded[0].count == 1) offer_strip(&cover, &strips, shallow);
+        }
     call_strips(&cover, strips, &work);
 }
 
@@ -389,12 +416,12 @@ static int row_axis(const Box *box, const Grid *out)
     return axis;
 }
 
-void call_down(Builder *b, const Box *box, Routine fold, const Grids operands, bool added)
+void call_down(Lowering *l, const Box *box, Routine fold, const Grids operands, bool added)
 {
     int axis = row_axis(box, operands[OUT]), extra = box->rank - box->kept - FOLDED_LEVELS;
     bool swapped = axis >= 0 && operands[Y] && operands[X]->strides[axis] == 0;
     Grids ordered = {operands[OUT], operands[swapped ? Y : X], operands[swapped ? X : Y], operands[Z]};
-    Cover cover = {b, fold, {.resumes = ordered[Z] && !added, .adds = ordered[Z] && added}};
+    Cover cover = {l, fold, {.resumes = ordered[Z] && !added, .adds = ordered[Z] && added}};
     if (extra > 0) { /* a fold of no terms starts the totals, and each pass of the extra axes resumes them */
         cover_down(cover, work_of(box, ordered));
         ordered[Z] = ordered[OUT];
@@ -402,9 +429,9 @@ void call_down(Builder *b, const Box *box, Routine fold, const Grids operands, b
     }
     take_folded(box, ordered, &cover.geometry);
     Work work = work_of(box, ordered);
-    for (int n = 0; n < extra; n++) open_level(b, &work, level_of(box, ordered, box->kept + n));
+    for (int n = 0; n < extra; n++) open_level(l, &work, level_of(box, ordered, box->kept + n));
     cover_down(cover, work);
-    for (int n = 0; n < extra; n++) build_end(b);
+    for (int n = 0; n < extra; n++) build_end(&l->builder);
 }
 
 /* The same cells with a new first axis, `stride` apart along it. */
@@ -422,7 +449,7 @@ static Grid moved_along_first(Grid grid, int64_t steps)
 }
 
 /* The lanes become a kept axis, which often merges with short rows into a long one. */
-void call_down_in_lanes(Builder *b, const Box *box, Routine fold, const Grids operands, int lanes)
+void call_down_in_lanes(Lowering *l, const Box *box, Routine fold, const Grids operands, int lanes)
 {
     Box split = {box->rank + 1, box->kept + 1, {lanes}};
     int last = box->rank;
@@ -432,19 +459,19 @@ void call_down_in_lanes(Builder *b, const Box *box, Routine fold, const Grids op
         split.extents[axis + 1] = axis == last - 1 ? terms / lanes : box->extents[axis];
         if (operands[OUT]->strides[axis]) axes |= (uint64_t)2 << axis;
     }
-    Grid totals = temporary_grid(b->job, &split, fold.type, axes, row_axis(box, operands[OUT]) + 1),
+    Grid totals = temporary_grid(l->builder.job, &split, fold.type, axes, row_axis(box, operands[OUT]) + 1),
          in[MAX_POINTERS];
     for (int p = X; p <= Y && operands[p]; p++) {
         in[p] = with_first_axis(operands[p], operands[p]->strides[last - 1]);
         in[p].strides[last] *= lanes;
     }
-    call_down(b, &split, fold, (Grids){&totals, &in[X], operands[Y] ? &in[Y] : NULL}, false);
+    call_down(l, &split, fold, (Grids){&totals, &in[X], operands[Y] ? &in[Y] : NULL}, false);
     if (spare) {
         Grid tail = moved_along_first(totals, lanes - spare);
         for (int p = X; p <= Y && operands[p]; p++) in[p] = moved_along_first(in[p], terms - spare);
         split.extents[0] = spare;
         split.extents[last] = 1;
-        call_down(b, &split, fold, (Grids){&tail, &in[X], operands[Y] ? &in[Y] : NULL, &tail}, false);
+        call_down(l, &split, fold, (Grids){&tail, &in[X], operands[Y] ? &in[Y] : NULL, &tail}, false);
     }
     Routine join = {ROUTINE_MAP, fold.type, fold.type, .stages = STAGES_ONE,
                     .op = fold.fold.kind == FOLD_PRODUCT ? OP_MUL : OP_ADD};
@@ -452,13 +479,13 @@ void call_down_in_lanes(Builder *b, const Box *box, Routine fold, const Grids op
     for (int half = lanes / 2; half > 0; half /= 2) {
         Grid upper = moved_along_first(totals, half);
         split.extents[0] = half;
-        call_map(b, &split, join, (Grids){half > 1 ? &totals : &out, &totals, &upper});
+        call_map(l, &split, join, (Grids){half > 1 ? &totals : &out, &totals, &upper});
     }
 }
 
-void call_along(Builder *b, const Box *box, Routine fold, const Grids operands)
+void call_along(Lowering *l, const Box *box, Routine fold, const Grids operands)
 {
-    Cover cover = {b, fold};
+    Cover cover = {l, fold};
     take_folded(box, operands, &cover.geometry);
     Work work = work_of(box, operands);
     bool tiles = operands[Y] && longest_level(&work, X, 0) >= 0 && longest_level(&work, Y, 0) >= 0 &&

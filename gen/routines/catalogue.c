@@ -40,7 +40,8 @@ int routine_pointers(const Routine *routine)
         if (routine->stages == STAGES_COPY) return 2;
         return op_operands(routine->op) + (routine->stages == STAGES_TWO ? op_operands(routine->then) : 1);
     case ROUTINE_DOWN: return routine->fold.kind >= FOLD_ARGMAX ? 2 : MAX_POINTERS;
-    case ROUTINE_ALONG: return routine->fold.kind == FOLD_DOT ? 3 : 2;
+    case ROUTINE_ALONG:
+    case ROUTINE_SHALLOW: return routine->fold.kind == FOLD_DOT ? 3 : 2;
     case ROUTINE_TRANSPOSE: break;
     }
     return 2;
@@ -173,6 +174,15 @@ static bool has_along(const Target *target, const Routine *along)
            (target->fma && bytes == USUAL_TOTALS_BYTES && rows * vectors <= MAX_TILE_SIDE && rows % 4 == 0);
 }
 
+static bool has_shallow(const Target *target, const Routine *shallow)
+{
+    if (!folds_type(target, shallow) || !shallow->fold.fused || shallow->fold.lanes != 1) return false;
+    return shallow->shared && shallow->splats == BIT(Y) && shallow->rows > 1 &&
+           shallow->rows <= MAX_TILE_SIDE && shallow->lanes > 1 && shallow->columns <= 2 &&
+           shallow->lanes * shallow->columns <= MAX_TILE_SIDE &&
+           (shallow->rows + 1) * shallow->columns + 1 <= target->registers;
+}
+
 static bool has_transpose(const Target *target, const Routine *block)
 {
     int full = full_lanes(target, block->type, block->type), side = MIN(block->rows, block->columns);
@@ -188,6 +198,7 @@ bool in_catalogue(const Target *target, const Routine *routine)
     case ROUTINE_MAP: return has_map(target, routine);
     case ROUTINE_DOWN: return has_down(target, routine);
     case ROUTINE_ALONG: return has_along(target, routine);
+    case ROUTINE_SHALLOW: return has_shallow(target, routine);
     case ROUTINE_TRANSPOSE: return has_transpose(target, routine);
     }
     return false;
@@ -230,6 +241,8 @@ static void consider_tiles(Search *search, Routine tile)
                 tile.fold = (Fold){kind, lanes, .fused = flags & 1};
                 tile.shared = flags & 2;
                 consider(search, tile);
+                tile.kind = ROUTINE_SHALLOW;
+                consider(search, tile);
             }
 }
 
@@ -268,6 +281,7 @@ const char *routine_name(Job *job, const Target *target, const Routine *routine)
         put(&name, "%s%s%d_%dx%d%s", routine->fold.fused ? "fused_" : "", fold_name(routine->fold.kind),
             routine->fold.lanes, routine->rows, routine->columns, routine->shared ? "_shared" : "");
         break;
+    case ROUTINE_SHALLOW: put(&name, "shallow_%dx%d", routine->rows, routine->columns); break;
     case ROUTINE_TRANSPOSE: put(&name, "transpose_%dx%d", routine->rows, routine->columns); break;
     }
     if (routine->splats) put(&name, "_splat%u", routine->splats);

@@ -9,6 +9,7 @@ typedef enum {
     ROUTINE_MAP,       /* OUT = op(X, Y, Z), a row of vectors at a time */
     ROUTINE_DOWN,      /* OUT = fold of X (and Y), whose lanes are different cells of OUT */
     ROUTINE_ALONG,     /* OUT = fold of X (and Y), whose lanes are the fold's own */
+    ROUTINE_SHALLOW,   /* OUT = Y @ X, where X is so small that its `rows` stay in registers */
     ROUTINE_TRANSPOSE, /* OUT = X, a block of `rows` by `columns` cells of X at a time */
 } RoutineKind;
 
@@ -32,7 +33,7 @@ typedef struct {
     Op op, then;
 
     Fold fold;
-    int rows, columns; /* of the register tile. DOWN counts its columns in vectors. */
+    int rows, columns; /* of the register tile. DOWN and SHALLOW count their columns in vectors. */
     bool shared;       /* a dot's X is the same in every row (DOWN), or its Y is (ALONG) */
 } Routine;
 
@@ -48,9 +49,9 @@ typedef struct {
     Level outer[MAX_OUTER_LEVELS]; /* `outer_levels` loops around all else, outermost first */
     Level folded[FOLDED_LEVELS];   /* the last one is contiguous for ALONG */
     Level row, column;             /* the strides within a tile, unless they are contiguous */
-    int64_t width; /* MAP and DOWN: the cells of a row. Its last vector ends with it, so may overlap. */
-    bool resumes;  /* DOWN: the totals start from Z */
-    bool adds;     /* DOWN: Z is added to a dot's totals at the end */
+    int64_t width;   /* the cells of a row of vectors. Its last vector ends with it, so may overlap. */
+    int64_t resumes; /* DOWN: the totals start from Z */
+    int64_t adds;    /* DOWN: Z is added to a dot's totals at the end */
 } Geometry;
 
 /* The lanes of the widest vectors that hold both types. */
@@ -64,13 +65,14 @@ Catalogue catalogue_of(Job *job, const Target *target);
 /* A C identifier that no other routine of any target has. */
 const char *routine_name(Job *job, const Target *target, const Routine *routine);
 
-/* A routine's loop IR, and the values of its integer parameters for one geometry. The function itself
- * never depends on the geometry, so the one that is verified is the one that was compiled. */
+/* A routine's loop IR, which is the same when kiln is built and when a call of it is verified. */
 typedef struct {
     const Function *function;
-    const int64_t *integers;
+    LIST(size_t) sources; /* where each integer parameter's value comes from */
 } Callee;
 
-Callee emit_routine(Job *job, const Target *target, const Routine *routine, const Geometry *geometry);
+Callee emit_routine(Job *job, const Target *target, const Routine *routine);
+const int64_t *callee_integers(Job *job, const Callee *callee, const Routine *routine,
+                               const Geometry *geometry);
 
 #endif

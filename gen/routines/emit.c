@@ -1,37 +1,70 @@
-/* The loop IR of each kind of routine. Whatever comes from the geometry passes through `parameter`, which
- * makes it an argument, so one piece of code says both what a routine does and how it is called. */
+/* The loop IR of each kind of routine. A routine asks for each count and stride by its place in `Values`,
+ * and that makes it a parameter, so one piece of code says both what it does and how it is called. */
 #include "gen/lower/gather.h"
 #include "gen/routines/catalogue.h"
 
 #include <math.h>
+#include <string.h>
+
+/* A geometry, and what follows from it. */
+typedef struct {
+    Geometry given;
+    int64_t last_vector, earlier_vectors; /* where a row's last vector starts, and how many come before */
+    int64_t steps, has_rest;              /* ALONG: a row's whole steps, and whether a remainder follows */
+    int64_t rest, repeated;               /* where that step starts, and how many of its terms are old */
+} Values;
+
+#define VALUE(field) offsetof(Values, field)
 
 typedef struct {
     Builder *b;
     const Routine *routine;
-    const Geometry *geometry;
     int pointers;
     Instr *innermost;         /* of the outer levels */
     Address at[MAX_POINTERS]; /* where each pointer stands within the loops opened so far */
-    LIST(int64_t) integers;
+    Callee callee;
 } Emitter;
 
-static Instr *parameter(Emitter *e, int64_t value)
+const int64_t *callee_integers(Job *job, const Callee *callee, const Routine *routine,
+                               const Geometry *geometry)
 {
-    PUSH(e->b->job, e->integers, value);
+    int64_t terms = geometry->folded[1].count, step = MAX(1, routine->fold.lanes);
+    Values values = {*geometry,
+                     .last_vector = geometry->width - routine->lanes,
+                     .earlier_vectors = ceil_div(geometry->width, routine->lanes) - 1,
+                     .steps = terms / step,
+                     .has_rest = terms % step > 0,
+                     .rest = terms - step,
+                     .repeated = step - terms % step};
+    int64_t *integers = NEW_ARRAY(job, int64_t, callee->sources.count);
+    for (int i = 0; i < callee->sources.count; i++)
+        memcpy(&integers[i], (const char *)&values + callee->sources.at[i], sizeof *integers);
+    return integers;
+}
+
+static Instr *parameter(Emitter *e, size_t value)
+{
+    PUSH(e->b->job, e->callee.sources, value);
     return build_integer(e->b);
 }
 
-static Instr *open_loop(Emitter *e, int64_t count)
+static Instr *stride_of(Emitter *e, size_t level, int p)
+{
+    return parameter(e, level + offsetof(Level, strides) + (size_t)p * sizeof(int64_t));
+}
+
+/* `count` may be a whole level, since that is its first field. */
+static Instr *open_loop(Emitter *e, size_t count)
 {
     return build_loop(e->b, 0, parameter(e, count));
 }
 
 /* Moves the pointers from `first` to `last` with a level's loop. */
-static void follow(Emitter *e, Instr *loop, const Level *level, int first, int last)
+static void follow(Emitter *e, Instr *loop, size_t level, int first, int last)
 {
     for (int p = first; p <= last; p++) {
         e->at[p] = address_plus(e->b->job, e->at[p], loop, 1);
-        LAST(e->at[p].terms).scale = parameter(e, level->strides[p]);
+        LAST(e->at[p].terms).scale = stride_of(e, level, p);
     }
 }
 
@@ -88,9 +121,9 @@ static void emit_map(Emitter *e)
     for (int p = X; p < e->pointers; p++)
         if (e->routine->splats >> p & 1) splats[p] = fetch(e, p, e->at[p]);
     /* The last vector may overlap the one before, and OUT may be an operand: so it is computed first. */
-    Instr *end = parameter(e, e->geometry->width - lanes);
+    Instr *end = parameter(e, VALUE(last_vector));
     Instr *last = mapped(e, splats, end, 1);
-    Instr *loop = open_loop(e, ceil_div(e->geometry->width, lanes) - 1);
+    Instr *loop = open_loop(e, VALUE(earlier_vectors));
     build_store(e->b, address_plus(e->b->job, e->at[OUT], loop, lanes), mapped(e, splats, loop, lanes),
                 lanes);
     build_end(e->b);
@@ -143,7 +176,7 @@ static Instr **carried(State *state, int n)
     return n == 2 * state->count ? &state->here : &state->totals[n - state->count].position;
 }
 
-static Instr *open_carrying(Emitter *e, State *state, int64_t count)
+static Instr *open_carrying(Emitter *e, State *state, size_t count)
 {
     Instr *loop = open_loop(e, count), **value = NULL;
     for (int n = 0; (value = carried(state, n)); n++) *value = build_carry(e->b, *value);
@@ -231,7 +264,7 @@ static Address down_address(Emitter *e, const Strides *strides, int p, int total
 }
 
 /* Replaces the totals by Z's cells, or adds those, in a loop of one pass or none. */
-static void take_z(Emitter *e, State *state, const Strides *strides, bool wanted, bool added)
+static void take_z(Emitter *e, State *state, const Strides *strides, size_t wanted, bool added)
 {
     Instr *loop = open_carrying(e, state, wanted);
     for (int i = 0; i < state->count; i++) {
@@ -245,17 +278,17 @@ static void take_z(Emitter *e, State *state, const Strides *strides, bool wanted
 static void emit_down(Emitter *e)
 {
     const Routine *r = e->routine;
-    const Geometry *g = e->geometry;
-    Strides strides = {.last = r->columns > 1 ? parameter(e, g->width - r->lanes) : NULL};
+    Strides strides = {.last = r->columns > 1 ? parameter(e, VALUE(last_vector)) : NULL};
     for (int p = 0; p < e->pointers && r->rows > 1; p++)
-        if (p != X || !r->shared) strides.row[p] = parameter(e, g->row.strides[p]);
+        if (p != X || !r->shared) strides.row[p] = stride_of(e, VALUE(given.row), p);
     State state = start_fold(e, r->rows * r->columns);
-    if (!finds_position(e)) take_z(e, &state, &strides, g->resumes, false);
+    if (!finds_position(e)) take_z(e, &state, &strides, VALUE(given.resumes), false);
 
     Instr *loops[FOLDED_LEVELS];
     for (int n = 0; n < FOLDED_LEVELS; n++) {
-        loops[n] = open_carrying(e, &state, g->folded[n].count);
-        follow(e, loops[n], &g->folded[n], X, last_term(e));
+        size_t level = VALUE(given.folded) + (size_t)n * sizeof(Level);
+        loops[n] = open_carrying(e, &state, level);
+        follow(e, loops[n], level, X, last_term(e));
     }
     for (int i = 0; i < state.count; i++) {
         Instr *factor = last_term(e) == Y ? fetch(e, Y, down_address(e, &strides, Y, i)) : NULL;
@@ -265,9 +298,30 @@ static void emit_down(Emitter *e)
     if (state.here) state.here = apply(e, OP_ADD, state.here, build_splat(e->b, r->result, r->lanes, 1));
     for (int n = FOLDED_LEVELS; n-- > 0;) close_carrying(e, &state, loops[n]);
 
-    if (r->fold.kind == FOLD_DOT) take_z(e, &state, &strides, g->adds, true);
+    if (r->fold.kind == FOLD_DOT) take_z(e, &state, &strides, VALUE(given.adds), true);
     for (int i = 0; i < state.count; i++)
         build_store(e->b, down_address(e, &strides, OUT, i), finished(e, state.totals[i]), r->lanes);
+}
+
+static void emit_shallow(Emitter *e)
+{
+    const Routine *r = e->routine;
+    Strides strides = {.last = r->columns > 1 ? parameter(e, VALUE(last_vector)) : NULL};
+    for (int p = X; p <= Y; p++) strides.row[p] = stride_of(e, VALUE(given.folded[1]), p);
+    int count = r->rows * r->columns;
+    Instr **held = NEW_ARRAY(e->b->job, Instr *, count);
+    for (int i = 0; i < count; i++) held[i] = fetch(e, X, down_address(e, &strides, X, i));
+    Instr *loop = open_loop(e, VALUE(given.row));
+    follow(e, loop, VALUE(given.row), OUT, OUT);
+    follow(e, loop, VALUE(given.row), Y, Y);
+    Total *totals = start_fold(e, r->columns).totals;
+    for (int i = 0; i < count; i++) {
+        Instr *factor = fetch(e, Y, down_address(e, &strides, Y, i));
+        totals[i % r->columns] = accumulate(e, totals[i % r->columns], (Total){held[i]}, factor);
+    }
+    for (int i = 0; i < r->columns; i++)
+        build_store(e->b, down_address(e, &strides, OUT, i), totals[i].value, r->lanes);
+    build_end(e->b);
 }
 
 static Address along_address(Emitter *e, const Strides *strides, int p, int cell)
@@ -285,7 +339,7 @@ static Instr *lane_numbers(Emitter *e, Type type, int first)
     return build_constant(e->b, type, e->routine->lanes, numbers);
 }
 
-static Instr *vector_parameter(Emitter *e, Type type, int64_t value)
+static Instr *vector_parameter(Emitter *e, Type type, size_t value)
 {
     Instr *scalar = parameter(e, value);
     if (type != TYPE_I64) scalar = build_apply(e->b, OP_CONVERT, type, scalar, NULL, NULL);
@@ -357,19 +411,17 @@ static void finish_along(Emitter *e, State *state, const Strides *strides)
 static void emit_along(Emitter *e)
 {
     const Routine *r = e->routine;
-    const Geometry *g = e->geometry;
     Strides strides = {0};
     for (int p = 0; p < e->pointers; p++) {
-        if (r->rows > 1 && (p != Y || !r->shared)) strides.row[p] = parameter(e, g->row.strides[p]);
-        if (r->columns > 1 && p != X) strides.column[p] = parameter(e, g->column.strides[p]);
+        if (r->rows > 1 && (p != Y || !r->shared)) strides.row[p] = stride_of(e, VALUE(given.row), p);
+        if (r->columns > 1 && p != X) strides.column[p] = stride_of(e, VALUE(given.column), p);
     }
     int step = r->fold.lanes;
-    int64_t terms = g->folded[1].count, spare = terms % step;
     State state = start_fold(e, r->rows * r->columns * step / r->lanes);
-    Instr *rows = open_carrying(e, &state, g->folded[0].count);
-    follow(e, rows, &g->folded[0], X, last_term(e));
+    Instr *rows = open_carrying(e, &state, VALUE(given.folded[0]));
+    follow(e, rows, VALUE(given.folded[0]), X, last_term(e));
 
-    Instr *steps = open_carrying(e, &state, terms / step);
+    Instr *steps = open_carrying(e, &state, VALUE(steps));
     along_step(e, &state, &strides, steps, step, NULL);
     if (state.here)
         state.here = apply(e, OP_ADD, state.here, build_splat(e->b, r->result, r->lanes, (Bits)step));
@@ -377,10 +429,11 @@ static void emit_along(Emitter *e)
 
     /* The remainder is in the last lanes of a step that ends with the row. Seeing a term twice does not
      * change a maximum, so those folds need no mask. */
-    Instr *rest = open_carrying(e, &state, spare > 0);
-    Instr *first = r->fold.kind <= FOLD_DOT ? vector_parameter(e, r->type, step - spare) : NULL;
-    if (state.here) state.here = apply(e, OP_SUB, state.here, vector_parameter(e, r->result, step - spare));
-    along_step(e, &state, &strides, parameter(e, terms - step), 1, first);
+    Instr *rest = open_carrying(e, &state, VALUE(has_rest));
+    Instr *first = r->fold.kind <= FOLD_DOT ? vector_parameter(e, r->type, VALUE(repeated)) : NULL;
+    if (state.here)
+        state.here = apply(e, OP_SUB, state.here, vector_parameter(e, r->result, VALUE(repeated)));
+    along_step(e, &state, &strides, parameter(e, VALUE(rest)), 1, first);
     if (state.here)
         state.here = apply(e, OP_ADD, state.here, build_splat(e->b, r->result, r->lanes, (Bits)step));
     close_carrying(e, &state, rest);
@@ -402,8 +455,8 @@ static void emit_transpose(Emitter *e)
         wanted[cell / r->lanes].lanes = r->lanes;
         wanted[cell / r->lanes].cells[cell % r->lanes] = cell % r->rows * pitch + cell / r->rows;
     }
-    Instr *from = pitch == FAR ? parameter(e, e->geometry->row.strides[X]) : NULL;
-    Instr *to = r->rows == r->lanes ? parameter(e, e->geometry->column.strides[OUT]) : NULL;
+    Instr *from = pitch == FAR ? stride_of(e, VALUE(given.row), X) : NULL;
+    Instr *to = r->rows == r->lanes ? stride_of(e, VALUE(given.column), OUT) : NULL;
     Network *network = gather_from_memory(e->b, e->at[X], wanted, count);
     for (int i = 0; i < count; i++) network_output(network, i);
     EACH(instr, e->innermost->body) {
@@ -430,22 +483,24 @@ static Buffers parameters_of(Job *job, const Routine *routine)
     return parameters;
 }
 
-Callee emit_routine(Job *job, const Target *target, const Routine *routine, const Geometry *geometry)
+Callee emit_routine(Job *job, const Target *target, const Routine *routine)
 {
     Builder b = builder_start(job, target, parameters_of(job, routine));
     b.function->name = routine_name(job, target, routine);
-    Emitter e = {&b, routine, geometry, routine_pointers(routine)};
+    Emitter e = {&b, routine, routine_pointers(routine), .callee.function = b.function};
     for (int p = 0; p < e.pointers; p++) e.at[p].buffer = b.function->parameters.at[p];
     for (int n = 0; n < outer_levels(routine); n++) {
-        e.innermost = open_loop(&e, geometry->outer[n].count);
-        follow(&e, e.innermost, &geometry->outer[n], OUT, e.pointers - 1);
+        size_t level = VALUE(given.outer) + (size_t)n * sizeof(Level);
+        e.innermost = open_loop(&e, level);
+        follow(&e, e.innermost, level, OUT, e.pointers - 1);
     }
     switch (routine->kind) {
     case ROUTINE_MAP: emit_map(&e); break;
     case ROUTINE_DOWN: emit_down(&e); break;
     case ROUTINE_ALONG: emit_along(&e); break;
+    case ROUTINE_SHALLOW: emit_shallow(&e); break;
     case ROUTINE_TRANSPOSE: emit_transpose(&e); break;
     }
     for (int n = 0; n < outer_levels(routine); n++) build_end(&b);
-    return (Callee){b.function, e.integers.at};
+    return e.callee;
 }

@@ -74,20 +74,20 @@ static void compute_fold(Walk *w, int i, const Grid *out, const Grid *added)
     Grids operands = {&narrow, operand(w, expr->args[0]), operand(w, expr->args[1]),
                       added ? added : operand(w, expr->args[2])};
     if (fold.kind == ROUTINE_ALONG)
-        call_along(w->b, &w->box, fold, operands);
+        call_along(w->lowering, &w->box, fold, operands);
     else if (nest->fold.lanes == 1 || fold_order_is_free(fold.fold.kind, fold.type))
-        call_down(w->b, &w->box, fold, operands, added != NULL);
+        call_down(w->lowering, &w->box, fold, operands, added != NULL);
     else
-        call_down_in_lanes(w->b, &w->box, fold, operands, nest->fold.lanes);
+        call_down_in_lanes(w->lowering, &w->box, fold, operands, nest->fold.lanes);
     Routine widen = {ROUTINE_MAP, fold.result, expr->type, .stages = STAGES_ONE, .op = OP_CONVERT};
-    if (fold.result != expr->type) call_map(w->b, &w->box, widen, (Grids){out, &narrow});
+    if (fold.result != expr->type) call_map(w->lowering, &w->box, widen, (Grids){out, &narrow});
 }
 
 static void compute_map(Walk *w, int i, const Grid *out)
 {
     const Expr *expr = &w->chain.nest->exprs.at[i];
     Box box = all_kept(w);
-    call_map(w->b, &box, map_of(w->chain.nest, expr),
+    call_map(w->lowering, &box, map_of(w->chain.nest, expr),
              (Grids){out, operand(w, expr->args[0]), operand(w, expr->args[1]), operand(w, expr->args[2])});
 }
 
@@ -108,7 +108,8 @@ static void compute(Walk *w, int i, const Grid *out)
         }
         Box box = all_kept(w);
         Routine pair = pair_of(&w->chain, first, i, in);
-        if (call_map(w->b, &box, pair, (Grids){out, operand(w, in[X]), operand(w, in[Y]), operand(w, in[Z])}))
+        if (call_map(w->lowering, &box, pair,
+                     (Grids){out, operand(w, in[X]), operand(w, in[Y]), operand(w, in[Z])}))
             return;
         w->grids[first] = new_temporary(w, first, exprs[first].type);
         compute_map(w, first, &w->grids[first]);
@@ -138,7 +139,7 @@ static void run_expression(Walk *w, int i)
     case EXPR_LOAD: {
         Grid from = grid_of(w, expr->access);
         w->grids[i] = link->staged ? new_temporary(w, i, expr->type) : from;
-        if (link->staged) call_copy(w->b, &box, &w->grids[i], &from);
+        if (link->staged) call_copy(w->lowering, &box, &w->grids[i], &from);
         break;
     }
     case EXPR_APPLY:
@@ -151,7 +152,7 @@ static void run_expression(Walk *w, int i)
         if (w->chain.links[expr->args[0]].absorbed)
             compute(w, expr->args[0], &to);
         else
-            call_copy(w->b, &box, &to, &w->grids[expr->args[0]]);
+            call_copy(w->lowering, &box, &to, &w->grids[expr->args[0]]);
         break;
     }
     }
