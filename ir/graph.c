@@ -133,6 +133,31 @@ bool window_is_whole(Window window, Shape shape)
     return true;
 }
 
+uint64_t node_varying_axes(const Node *node)
+{
+    uint64_t axes = window_picked_axes(node->window);
+    for (int axis = 0; axis < node->shape.rank; axis++)
+        if (node->shape.extents[axis] > 1 && (node->kind != NODE_VIEW || node->window.strides[axis]))
+            axes |= (uint64_t)1 << axis;
+    return axes;
+}
+
+uint64_t window_picked_axes(Window window)
+{
+    uint64_t axes = 0;
+    EACH(lookup, window.lookups) axes |= node_varying_axes(lookup->index);
+    return axes;
+}
+
+bool window_is_scattered(Window window, Shape shape)
+{
+    uint64_t picked = window_picked_axes(window);
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (shape.extents[axis] > 1 && llabs(window.strides[axis]) == 1 && !(picked >> axis & 1))
+            return false;
+    return picked != 0;
+}
+
 /* Turns `window`, on `view`, into one on the view's operand, apart from the view's own lookups. */
 static bool see_through(Job *job, const Node *view, Shape shape, Window *window)
 {
@@ -174,7 +199,8 @@ Node *graph_view(Graph *graph, Node *x, Shape shape, Window window)
 {
     window = canonical(graph, shape, window);
     while (!same_shape(x->shape, shape) || !window_is_whole(window, shape)) {
-        if (x->kind != NODE_VIEW || (shape_cells(shape) && !compose(graph, x, shape, &window)))
+        if (x->kind != NODE_VIEW || window_is_scattered(x->window, x->shape) ||
+            (shape_cells(shape) && !compose(graph, x, shape, &window)))
             return add(graph,
                        (Node){NODE_VIEW, .type = x->type, .shape = shape, .args = {x}, .window = window});
         x = x->args[0];

@@ -92,7 +92,8 @@ typedef struct {
 Node *graph_parameter(Graph *graph, int argument);
 Node *graph_constant(Graph *graph, Type type, Shape shape, const void *data);
 Node *graph_filled(Graph *graph, Type type, Shape shape, Bits bits);
-/* Drops a view that changes nothing, and makes one view of two where positions stay affine. */
+/* Drops a view that changes nothing, and makes one view of two where positions stay affine. A scattered
+ * gather stays whole, so that its views share it. */
 Node *graph_view(Graph *graph, Node *x, Shape shape, Window window);
 Node *graph_pointwise(Graph *graph, Op op, Type type, Node *a, Node *b, Node *c);
 /* Folds the last `axes` axes (maybe none) in the textbook order, unfused. `b` is for FOLD_DOT. */
@@ -115,6 +116,11 @@ void graph_close_loop(Graph *graph, GraphLoop *loop);
 
 /* Whether a window of this shape is all of an array of the same shape, in order. */
 bool window_is_whole(Window window, Shape shape);
+/* A bit for each axis along which a node's cells may differ, or a window's indices. */
+uint64_t node_varying_axes(const Node *node);
+uint64_t window_picked_axes(Window window);
+/* Whether its indices pick single cells, and not rows or blocks. */
+bool window_is_scattered(Window window, Shape shape);
 /* A lookup's index is below this. */
 int64_t lookup_extent(Lookup lookup);
 /* The nodes that this one is computed from; for a loop's nodes, the state's and the loop's own. */

@@ -3,6 +3,7 @@ Each contestant is first checked against NumPy."""
 
 import argparse
 import ctypes
+import hashlib
 import os
 import re
 import subprocess
@@ -32,8 +33,8 @@ class Peer:
         flags = [*settings.compiler_flags, "-ffast-math", "-DNDEBUG", f"-I{PEER_SOURCES}"]
         flags += ["-I/usr/include/eigen3", f"-I{sys.prefix}/include"]
         link = [*native.libraries_in(Path(sys.prefix, "lib")), *self.libraries.split(), "-lmvec", "-lstdc++"]
-        headers = "".join(f"/* {path.stat().st_mtime} */" for path in sorted(PEER_SOURCES.glob("*.h*")))
-        source = (PEER_SOURCES / self.source).read_text() + headers  # so that the cache sees them change
+        headers = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(PEER_SOURCES.glob("*.h*"))))
+        source = f"{(PEER_SOURCES / self.source).read_text()}/* {headers.hexdigest()} */"  # for the cache
         language = "c++" if self.source.endswith(".cpp") else "c"
         return [
             native.build(source, compiler, [*flags, *vectors, *variant.split()], link, language=language)
@@ -52,7 +53,8 @@ def products(source: str) -> dict[str, Peer]:
 def with_either_solver(source: str, *variants: str) -> dict[str, Peer]:
     return {
         "Eigen, LU": Peer(source, variants),
-        "Eigen, inverse": Peer(source, tuple(f"{variant} -DINVERSE" for variant in variants)),
+        # Its 4 x 4 inverse flips signs with a mask of -0.0.
+        "Eigen, inverse": Peer(source, tuple(f"{variant} -DINVERSE -fsigned-zeros" for variant in variants)),
     }
 
 

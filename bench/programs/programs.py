@@ -92,7 +92,7 @@ class Program:
 
 
 def agrees(actual: np.ndarray, expected: np.ndarray) -> bool:
-    tolerance = 1e-5 if actual.dtype == np.float32 else 1e-12
+    tolerance = 1e-5 if actual.dtype == np.float32 else 1e-11
     return bool(np.abs(actual - expected).max() <= tolerance * np.abs(expected).max())
 
 

@@ -101,22 +101,13 @@ static Use *own_use(Grouping *g, Value *value, Group *group)
 
 /* Whole arrays */
 
-static bool is_cell_by_cell(Shape shape, Window window)
-{
-    uint64_t picked = index_variation(window);
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (shape.extents[axis] > 1 && llabs(window.strides[axis]) == 1 && !(picked >> axis & 1))
-            return false;
-    return picked != 0;
-}
-
 /* Whether some group will write all its cells, and can be told where. */
 static bool is_made(const Value *value)
 {
     const Node *node = value->node;
     return node->kind == NODE_POINTWISE || node->kind == NODE_FOLD || node->kind == NODE_UPDATE ||
            node->kind == NODE_FINAL ||
-           (node->kind == NODE_VIEW && is_cell_by_cell(node->shape, node->window));
+           (node->kind == NODE_VIEW && window_is_scattered(node->window, node->shape));
 }
 
 /* `shape` is the node's, unless that is a fill. */
@@ -215,10 +206,10 @@ static void place_update(Grouping *g, Value *value)
     if (value->on_fill && assemble(g, value)) return;
     const Node *node = value->node, *written = node->args[1];
     int depth = deepest_reader(value) + 1;
-    Group *group = index_variation(node->window)
+    Group *group = window_picked_axes(node->window)
                        ? new_nest(g, value->scope, depth, site_open(g->job, written->shape, ALL_AXES))
                        : shared_nest(g, value->scope, depth, written->shape, value_of(g, written));
-    value_of(g, written)->apart |= is_cell_by_cell(written->shape, node->window);
+    value_of(g, written)->apart |= window_is_scattered(node->window, written->shape);
     EACH(lookup, node->window.lookups) need(g, lookup->index, group->points);
     value->added = node->added;
     store(g, value, group, need(g, written, group->points),
@@ -304,7 +295,7 @@ static int64_t cells_along(Shape shape, uint64_t axes)
 static const Value *threat_to(const Grouping *g, const Value *view)
 {
     const Value *operand = value_of(g, view->node->args[0]), *update = operand->overwriter;
-    bool small = cells_along(view->shape, view_variation(view->node)) < shape_cells(operand->shape);
+    bool small = cells_along(view->shape, node_varying_axes(view->node)) < shape_cells(operand->shape);
     return update && small && update->scope == view->scope ? update : NULL;
 }
 
@@ -318,7 +309,7 @@ static void place_view(Grouping *g, Value *value)
 {
     const Node *node = value->node;
     const Value *update = threat_to(g, value);
-    bool gathers = is_cell_by_cell(node->shape, node->window), stored = false, whole = false;
+    bool gathers = window_is_scattered(node->window, node->shape), stored = false, whole = false;
     EACH(at, value->uses) {
         Use *use = *at;
         const Site *inner =
@@ -331,7 +322,7 @@ static void place_view(Grouping *g, Value *value)
     }
     if (!stored) return;
     int depth = MAX(deepest_reader(value), update ? update->group->depth : 0) + 1;
-    if (!whole) value->axes = view_variation(node);
+    if (!whole) value->axes = node_varying_axes(node);
     Group *group = new_nest(g, value->scope, depth, site_open(g->job, node->shape, value->axes));
     Use *source = own_use(g, value, group);
     compute_at(g, source, site_through(g->job, group->points, node->shape, node->window));
@@ -394,7 +385,7 @@ static bool is_cheap(const Grouping *g, const Node *node)
     for (int i = 0; i < MAX_OPERANDS && node->args[i]; i++) {
         const Value *operand = value_of(g, node->args[i]);
         bool is_view = operand->node->kind == NODE_VIEW;
-        if (is_view && cells_along(node->shape, view_variation(operand->node)) < shape_cells(node->shape))
+        if (is_view && cells_along(node->shape, node_varying_axes(operand->node)) < shape_cells(node->shape))
             continue;
         if (is_view) operand = value_of(g, operand->node->args[0]);
         if (operand->node->kind == NODE_POINTWISE && operand->users == 1) return false;
@@ -462,7 +453,8 @@ static void deliver_output(Grouping *g, const Node *node, Slot *slot)
     /* What will be in memory anyway, such as a stack that is reshaped, may as well be in the result. */
     if (node->kind == NODE_VIEW && slot->buffer->kind == BUFFER_RESULT && shape_cells(node->shape)) {
         const Value *operand = value_of(g, node->args[0]);
-        bool stored = operand->node->kind == NODE_UPDATE || operand->node->kind == NODE_FINAL;
+        bool stored =
+            is_made(operand) && operand->node->kind != NODE_POINTWISE && operand->node->kind != NODE_FOLD;
         Slot *beneath = stored && !operand->wish ? slot_beneath(g->job, node, slot) : NULL;
         if (beneath) {
             node = node->args[0];

@@ -166,11 +166,19 @@ static bool overwrites_at_end(const Use *use)
     return use->reader->kind == GROUP_END && use->value->wish && use->value->wish->tenant;
 }
 
-/* The largest operand goes last, so it is made just before it is used; and overwriting goes late. */
+static bool needs_nothing(const Use *use)
+{
+    return use->value->group->kind == GROUP_NEST && !use->value->group->reads.count;
+}
+
+/* The largest operand goes last, so it is made just before it is used; and overwriting goes late. So do
+ * a padded array's borders, or every layer's would be filled before the first layer ran. */
 static int by_turn(const void *a, const void *b)
 {
     const Use *x = *(Use *const *)a, *y = *(Use *const *)b;
     if (overwrites_at_end(x) != overwrites_at_end(y)) return overwrites_at_end(x) ? 1 : -1;
+    if (x->reader->kind == GROUP_ASSEMBLY && needs_nothing(x) != needs_nothing(y))
+        return needs_nothing(x) ? 1 : -1;
     int64_t x_cells = shape_cells(x->value->shape), y_cells = shape_cells(y->value->shape);
     if (x_cells != y_cells) return x_cells < y_cells ? -1 : 1;
     return y->number - x->number; /* the graph's order, as uses were made backwards */

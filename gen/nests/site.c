@@ -2,26 +2,6 @@
 
 #include <stdlib.h>
 
-static uint64_t moving_axes(Shape shape, const int64_t *strides)
-{
-    uint64_t axes = 0;
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (shape.extents[axis] > 1 && (!strides || strides[axis])) axes |= (uint64_t)1 << axis;
-    return axes;
-}
-
-uint64_t index_variation(Window window)
-{
-    uint64_t axes = 0;
-    EACH(lookup, window.lookups) axes |= moving_axes(lookup->index->shape, lookup->index->window.strides);
-    return axes;
-}
-
-uint64_t view_variation(const Node *view)
-{
-    return moving_axes(view->shape, view->window.strides) | index_variation(view->window);
-}
-
 static int64_t stride_of(const Site *site, int axis)
 {
     if (axis < site->rank) return site->strides[axis];
@@ -234,8 +214,7 @@ static bool apart_in_rows(const Site *a, const Site *b, int64_t row)
 bool site_may_overwrite(const Site *write, const Site *read)
 {
     bool repeats = false;
-    EACH(shift, write->lookups)
-        repeats |= moving_axes(shift->lookup.index->shape, shift->lookup.index->window.strides) != 0;
+    EACH(shift, write->lookups) repeats |= node_varying_axes(shift->lookup.index) != 0;
     Site a = *write, b = *read;
     if (!repeats && same_lookups(write, read)) {
         if (same_cells(write, read)) return true;

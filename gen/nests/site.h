@@ -39,10 +39,6 @@ struct Site {
     LIST(SiteLookup) lookups;
 };
 
-/* A bit for each axis along which the cells of a view, or the indices of a window, may differ. */
-uint64_t view_variation(const Node *view);
-uint64_t index_variation(Window window);
-
 /* Makes a space of the axes of `shape` that are in `axes`, and the site that walks it. */
 const Site *site_open(Job *job, Shape shape, uint64_t axes);
 /* Appends the fold's axes to the space, and gives the site of its operands. NULL if there is no room. */

@@ -12,22 +12,13 @@ static void relate(Value *a, Value *b)
     kin_of(a)->kin = kin_of(b);
 }
 
-static bool is_row_major(Shape shape, Window window)
-{
-    int64_t dense[MAX_AXES];
-    row_major_strides(shape, dense);
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (shape.extents[axis] > 1 && window.strides[axis] != dense[axis]) return false;
-    return window.lookups.count == 0;
-}
-
 /* An update that writes nothing, or everything, is one of its operands. */
 static const Node *same_as(const Node *node)
 {
     if (node->kind != NODE_UPDATE) return NULL;
     const Node *written = node->args[1];
     if (shape_cells(written->shape) == 0) return node->args[0];
-    bool whole = same_shape(node->shape, written->shape) && is_row_major(node->shape, node->window);
+    bool whole = same_shape(node->shape, written->shape) && window_is_whole(node->window, node->shape);
     return whole && !node->added ? written : NULL;
 }
 
@@ -65,7 +56,7 @@ static void survey_view(const Grouping *g, Value *value)
 {
     const Node *node = value->node;
     Value *operand = value_of(g, node->args[0]);
-    bool uniform = view_variation(node) == 0, in_order = is_row_major(node->shape, node->window);
+    bool uniform = node_varying_axes(node) == 0, in_order = window_is_whole(node->window, node->shape);
     value->flat = uniform || in_order;
     value->on_fill = uniform && operand->node->kind == NODE_CONSTANT && !node->window.lookups.count;
     if (uniform || shape_cells(node->shape) != shape_cells(operand->shape)) return;

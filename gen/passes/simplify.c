@@ -118,8 +118,20 @@ static Axes natural_axes(const Node *node)
     return shared.count ? shared : varying;
 }
 
+/* Whether operand `i` is the 0 of an integer sum or the 1 of a product, as loops' indices often have. */
+static bool is_neutral(const Node *node, int i)
+{
+    const Node *x = node->args[i];
+    bool adds = node->op == OP_ADD || (node->op == OP_SUB && i == 1);
+    if (!(adds || node->op == OP_MUL) || node->type != TYPE_I64 || x->kind != NODE_CONSTANT || x->shape.rank)
+        return false;
+    return cell_load(node->type, x->data, 0) == !adds;
+}
+
 static Node *simplify_pointwise(Graph *graph, const Node *node)
 {
+    for (int i = 0; i < 2; i++)
+        if (is_neutral(node, i)) return node->args[1 - i];
     if (node->op == OP_CONVERT && node->type == node->args[0]->type) return node->args[0];
     Axes axes = natural_axes(node);
     Node *args[MAX_OPERANDS] = {0};
