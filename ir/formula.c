@@ -1,7 +1,7 @@
 /* These run in the innermost loops of softmax and activations, so each is one branch-free form with as
  * few operations as 3.5 ULP allows. f32 and f64 differ only in their constants.
  *
- * Three of them need an integer n near some product, and 2^n. Adding a large "rounder" to the product
+ * Most of them need an integer n near some product, and 2^n. Adding a large "rounder" to the product
  * leaves n plus the exponent's bias in the low bits of the sum, and one shift makes that 2^n. */
 #include "ir/formula.h"
 
@@ -28,7 +28,8 @@ typedef struct {
     double largest;
     double ln2_rest;                /* what rounding takes from log(2) */
     double tanh_is_one, erf_is_one; /* from here on */
-    Polynomial exp, tanh, log, drop, erfc;
+    double tails_end;
+    Polynomial exp, tanh, log, drop, erfc, exp2, tails;
 } Format;
 
 static const Format f32 = {TYPE_I32,
@@ -38,11 +39,14 @@ static const Format f32 = {TYPE_I32,
                            -1.904654299957768e-09,
                            10,
                            4,
+                           TAILS_END_F32,
                            POLYNOMIAL(exp_f32),
                            POLYNOMIAL(tanh_f32),
                            POLYNOMIAL(log_f32),
                            POLYNOMIAL(drop_f32),
-                           POLYNOMIAL(erfc_f32)};
+                           POLYNOMIAL(erfc_f32),
+                           POLYNOMIAL(exp2_f32),
+                           POLYNOMIAL(tails_f32)};
 static const Format f64 = {TYPE_I64,
                            52,
                            1023,
@@ -50,11 +54,14 @@ static const Format f64 = {TYPE_I64,
                            2.3190468138462996e-17,
                            20,
                            6,
+                           TAILS_END_F64,
                            POLYNOMIAL(exp_f64),
                            POLYNOMIAL(tanh_f64),
                            POLYNOMIAL(log_f64),
                            POLYNOMIAL(drop_f64),
-                           POLYNOMIAL(erfc_f64)};
+                           POLYNOMIAL(erfc_f64),
+                           POLYNOMIAL(exp2_f64),
+                           POLYNOMIAL(tails_f64)};
 
 /* Values are line numbers. Each line is made by a statement of its own, or is the only one that its
  * statement's arguments make, so that their order does not depend on the C compiler. */
@@ -133,12 +140,13 @@ static int horner(Writer *w, Polynomial p, int x)
 
 typedef struct {
     int whole; /* n */
-    int power; /* 2^n, or 0 if n is minus the bias */
+    int power; /* 2^(n + offset), which is 0 if that exponent is minus the bias, and infinite if it is too
+                  high */
 } Rounded;
 
-static Rounded round_product(Writer *w, int a, int b)
+static Rounded round_product(Writer *w, int a, int b, int offset)
 {
-    int rounder = number(w, ldexp(1.5, w->format->fraction_bits) + w->format->bias);
+    int rounder = number(w, ldexp(1.5, w->format->fraction_bits) + w->format->bias + offset);
     int sum = multiply_add(w, a, b, rounder);
     int whole = binary(w, OP_SUB, sum, rounder);
     int bits = bitcast(w, sum);
@@ -152,7 +160,7 @@ static int write_exp(Writer *w, int x)
 {
     double end = 2 * M_LN2 * w->format->bias;
     x = clamp(w, x, -end, end);
-    Rounded n = round_product(w, x, number(w, M_LOG2E / 2));
+    Rounded n = round_product(w, x, number(w, M_LOG2E / 2), 0);
     int r = multiply_add(w, n.whole, number(w, -2 * M_LN2), x);
     r = multiply_add(w, n.whole, number(w, -2 * w->format->ln2_rest), r);
     int root = binary(w, OP_MUL, horner(w, w->format->exp, r), n.power);
@@ -165,7 +173,7 @@ static int write_exp(Writer *w, int x)
 static int write_tanh(Writer *w, int x)
 {
     x = clamp(w, x, -w->format->tanh_is_one, w->format->tanh_is_one);
-    Rounded n = round_product(w, x, number(w, 2 * M_LOG2E));
+    Rounded n = round_product(w, x, number(w, 2 * M_LOG2E), 0);
     int r = multiply_add(w, n.whole, number(w, -M_LN2 / 2), x);
     int t = binary(w, OP_MUL, r, horner(w, w->format->tanh, binary(w, OP_MUL, r, r)));
     int one = number(w, 1);
@@ -223,12 +231,50 @@ static int write_erf(Writer *w, int x)
     int sign = binary(w, OP_AND, bits, integer(w, bits_of_double(w->type, -0.0)));
     a = binary(w, OP_LESSER_OF, number(w, w->format->erf_is_one), a);
     int slope = horner(w, w->format->erfc, a);
-    Rounded n = round_product(w, a, slope);
+    Rounded n = round_product(w, a, slope, 0);
     int f = multiply_add(w, a, slope, unary(w, OP_NEG, n.whole));
     int drop = horner(w, w->format->drop, f);
     int head = binary(w, OP_SUB, number(w, 1), n.power);
     int size = multiply_add(w, binary(w, OP_MUL, f, n.power), drop, head);
     return bitcast(w, binary(w, OP_OR, bitcast(w, size), sign));
+}
+
+/* The prelude's three. A softmax or an activation needs a small error beside 1, or beside its argument, and
+ * not beside each tiny result. So these need no second part of log(2), and they stop at the subnormals. */
+
+typedef struct {
+    int fraction, power; /* their product is 2^(a b + offset) */
+} Power;
+
+static Power two_to_the(Writer *w, int a, int b, int offset)
+{
+    Rounded n = round_product(w, a, b, offset);
+    int f = multiply_add(w, a, b, unary(w, OP_NEG, n.whole));
+    return (Power){horner(w, w->format->exp2, f), n.power};
+}
+
+static int write_decay(Writer *w, int x)
+{
+    x = binary(w, OP_GREATER_OF, number(w, -M_LN2 * w->format->bias), x);
+    Power e = two_to_the(w, x, number(w, M_LOG2E), 0);
+    return binary(w, OP_MUL, e.fraction, e.power);
+}
+
+static int write_damping(Writer *w, int x)
+{
+    x = clamp(w, x, -M_LN2 * (w->format->bias + 1), M_LN2 * w->format->bias);
+    Power e = two_to_the(w, x, number(w, -M_LOG2E), 0);
+    return multiply_add(w, e.fraction, e.power, number(w, 1));
+}
+
+/* gelu(x) = max(x, 0) - a erfc(a / sqrt(2)) / 2, where a = |x|. */
+static int write_gelu(Writer *w, int x)
+{
+    int a = unary(w, OP_ABS, x);
+    a = binary(w, OP_LESSER_OF, number(w, w->format->tails_end), a);
+    Power tail = two_to_the(w, a, horner(w, w->format->tails, a), -1);
+    int ramp = binary(w, OP_GREATER_OF, number(w, 0), x);
+    return multiply_add(w, unary(w, OP_NEG, binary(w, OP_MUL, a, tail.power)), tail.fraction, ramp);
 }
 
 /* GREATER_OF and LESSER_OF give their second operand on a tie or a NaN. */
@@ -274,6 +320,9 @@ Formula formula_of(Job *job, Op op, Type operand, Type result)
     case OP_LOG: write_log(&w, args[0]); break;
     case OP_TANH: write_tanh(&w, args[0]); break;
     case OP_ERF: write_erf(&w, args[0]); break;
+    case OP_DECAY: write_decay(&w, args[0]); break;
+    case OP_DAMPING: write_damping(&w, args[0]); break;
+    case OP_GELU: write_gelu(&w, args[0]); break;
     }
     return w.lines;
 }

@@ -64,11 +64,14 @@ int64_t bits_to_integer(Type type, Bits bits);
     X(EXP, "exp", 1) \
     X(LOG, "log", 1) \
     X(TANH, "tanh", 1) \
-    X(ERF, "erf", 1)
+    X(ERF, "erf", 1) \
+    X(DECAY, "decay", 1) /* exp(a) for a <= 0. This and the next two are the prelude's: see formula.c. */ \
+    X(DAMPING, "damping", 1) /* 1 + exp(-a) */ \
+    X(GELU, "gelu", 1)
 
 #define OP_ENUMERATOR(id, name, operands) OP_##id,
 typedef enum { PRIMITIVE_OPS(OP_ENUMERATOR) COMPOUND_OPS(OP_ENUMERATOR) } Op;
-enum { OP_COUNT = OP_ERF + 1, MAX_OPERANDS = 3 };
+enum { OP_COUNT = OP_GELU + 1, MAX_OPERANDS = 3 };
 
 const char *op_name(Op op);
 int op_operands(Op op);

@@ -30,6 +30,7 @@ class Problem:
     function: Function
     starts_at_one: bool = True
     sensitivity: Function = lambda _: 1  # how much of its relative error reaches the formula's result
+    underflows: bool = False  # whether the formula follows it past `end`, until 2^(a p(a)) vanishes
 
 
 def rounded(value: mpf, bits: int) -> float:
@@ -67,6 +68,21 @@ EXP_REACH = mp.ln2 * 1.0001  # the quotient that picks n is itself rounded
 LOG_REACH = 2 * (mp.sqrt(2) - 1) / (mp.sqrt(2) + 1)
 
 
+def tails(a: mpf) -> mpf:
+    return mp.erfc(a / mp.sqrt(2))
+
+
+def underflow(coefficients: list[float], end: mpf, bits: int) -> float:
+    """Where a p(a), which must fall all the way there, reaches the least exponent."""
+    least = -126 if bits == 32 else -1022
+    a, height = mpf(end), mpf(0)
+    while height > least:
+        a += mpf(2) ** -14
+        before, height = height, a * mp.polyval(coefficients[::-1], a)
+        assert least - 0.4 < height < before
+    return float(a)
+
+
 def problems(bits: int) -> list[Problem]:
     single = bits == 32
     return [
@@ -98,6 +114,18 @@ def problems(bits: int) -> list[Problem]:
             False,
             lambda a: -mp.log(mp.erfc(a)) * mp.erfc(a) / mp.erf(a),
         ),
+        Problem("exp2", "2^f", 5 if single else 11, -0.5, 0.5, lambda f: 2**f),
+        Problem(
+            "tails",
+            "log2(erfc(a / sqrt(2))) / a",
+            5 if single else 22,
+            0,
+            5.5 if single else 8.4,
+            lambda a: mp.log(tails(a), 2) / a,
+            False,
+            lambda a: -mp.log(tails(a)) * tails(a) / 2,
+            underflows=True,
+        ),
     ]
 
 
@@ -116,6 +144,9 @@ def main() -> None:
                 )
             )
             print("};")
+            if problem.underflows:
+                end = underflow(coefficients, problem.end, bits)
+                print(f"#define {problem.name.upper()}_END_F{bits} {end}")
     print("/* clang-format on */\n\n#endif")
 
 

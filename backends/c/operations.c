@@ -175,7 +175,10 @@ Expr spell_primitive(Unit *unit, Op op, Type type, const Expr *operands)
     case OP_EXP:
     case OP_LOG:
     case OP_TANH:
-    case OP_ERF: break;
+    case OP_ERF:
+    case OP_DECAY:
+    case OP_DAMPING:
+    case OP_GELU: break;
     }
     fail_internal(unit->job, "C has no %s of %s", op_name(op), type_name(a.form.type));
 }

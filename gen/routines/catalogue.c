@@ -13,7 +13,7 @@ static const struct {
     unsigned splats;
 } pairs[] = {
     {OP_SUB, OP_EXP, BIT(Y)},
-    {OP_NEG, OP_EXP, 0},
+    {OP_SUB, OP_DECAY, BIT(Y)},
     {OP_SUB, OP_MUL, BIT(Y) | BIT(Z)},
     {OP_SUB, OP_SUB, BIT(Y) | BIT(Z)},
     {OP_MUL, OP_MUL, BIT(Y)},
@@ -72,7 +72,10 @@ static bool op_applies(Op op, Type type, Type result)
     case OP_EXP:
     case OP_LOG:
     case OP_TANH:
-    case OP_ERF: return real && same;
+    case OP_ERF:
+    case OP_DECAY:
+    case OP_DAMPING:
+    case OP_GELU: return real && same;
     case OP_LT:
     case OP_LE:
     case OP_EQ:

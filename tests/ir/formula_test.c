@@ -56,6 +56,21 @@ Test(formula, special_values)
         {OP_ERF, 7, 1},
         {OP_ERF, -INFINITY, -1},
         {OP_ERF, NAN, NAN},
+        {OP_DECAY, 0, 1},
+        {OP_DECAY, -1000, 0},
+        {OP_DECAY, -INFINITY, 0},
+        {OP_DECAY, NAN, NAN},
+        {OP_DAMPING, 0, 2},
+        {OP_DAMPING, INFINITY, 1},
+        {OP_DAMPING, -1000, INFINITY},
+        {OP_DAMPING, -INFINITY, INFINITY},
+        {OP_DAMPING, NAN, NAN},
+        {OP_GELU, 0, 0},
+        {OP_GELU, 20, 20},
+        {OP_GELU, -20, 0},
+        {OP_GELU, INFINITY, INFINITY},
+        {OP_GELU, -INFINITY, 0},
+        {OP_GELU, NAN, NAN},
     };
     for (Type type = TYPE_F32; type <= TYPE_F64; type++)
         for (int i = 0; i < COUNT_OF(cases); i++) expect(cases[i].op, type, cases[i].x, 0, cases[i].wanted);
@@ -102,10 +117,33 @@ Test(formula, conversion_saturates)
                 cases[i].wanted, "case %d from %s", i, type_name(type));
 }
 
-Test(formula, masked_scores_meet_no_subnormal)
+Test(formula, activations_are_accurate_beside_their_scale)
 {
     for (Type type = TYPE_F32; type <= TYPE_F64; type++) {
-        Formula formula = formula_of(&job, OP_EXP, type, type);
+        Formula decay = formula_of(&job, OP_DECAY, type, type),
+                damping = formula_of(&job, OP_DAMPING, type, type),
+                gelu = formula_of(&job, OP_GELU, type, type);
+        double bound = 2 * (type == TYPE_F32 ? FLT_EPSILON : DBL_EPSILON);
+        for (int i = -20000; i <= 20000; i++) {
+            Bits bits = bits_of_double(type, sinh(i / 2500.0));
+            double x = bits_to_double(type, bits);
+            cr_assert(x > 0 || fabsl(bits_to_double(type, evaluated(decay, bits, 0)) - expl(x)) <= bound,
+                      "%g", x);
+            cr_assert(fabsl(1.0L / bits_to_double(type, evaluated(damping, bits, 0)) - 1 / (1 + expl(-x))) <=
+                          bound,
+                      "%g", x);
+            cr_assert(fabsl(bits_to_double(type, evaluated(gelu, bits, 0)) - x * erfcl(-x / sqrtl(2)) / 2) <=
+                          bound * fabs(x),
+                      "%g", x);
+        }
+    }
+}
+
+Test(formula, masked_scores_meet_no_subnormal)
+{
+    for (int i = 0; i < 4; i++) {
+        Type type = i % 2 ? TYPE_F32 : TYPE_F64;
+        Formula formula = formula_of(&job, i / 2 ? OP_EXP : OP_DECAY, type, type);
         for (; formula.count > 1; formula.count--) {
             Type made = LAST(formula).type;
             double value = fabs(bits_to_double(made, evaluated(formula, bits_of_double(type, -INFINITY), 0)));
