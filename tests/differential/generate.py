@@ -431,6 +431,9 @@ class Writer:
             f"{state} = {fitted}",
             f"{state} += astype({last}, {dtype})",
         ]))  # fmt: skip
+        self.execute(body[-1])
+        if self.values[state].shape != shape:
+            raise Unsuitable
         if self.chance(0.5):
             log = self.name("v")
             lines.append(f"{log} = zeros({spelled([passes, *shape])}, {dtype})")

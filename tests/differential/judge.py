@@ -133,7 +133,7 @@ class Operations:
         overflows = ~(size < np.finfo(result.dtype).max / 2) | (any_order and largest > 1e30)
         tiny = 0 if whole else np.finfo(result.dtype).tiny * (largest if any_order else 1)
         result = self._blur(result, np.where(exact, 0, size + tiny), overflows | (~np.isfinite(result) & (sparse or any_order)))
-        return np.where(result == 0, self.rng.choice([-1, 1]) * result, result)[()] if any_order else result
+        return np.where(result == 0, -result, result)[()] if any_order and self.rng.random() < 0.5 else result
 
     def _rounded(self, result):
         return self._blur(result, abs(as_real(result)))
