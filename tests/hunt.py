@@ -72,14 +72,18 @@ def main():
         for seed in itertools.count(options.seed):
             setup = draw_setup(seed, backends)
             kernels[setup.backend] += KERNELS_A_PLAN[SCALE_BY_SEED[seed % len(SCALE_BY_SEED)]]
-            for case, fault, test in faults_of_plan(bench, seed, None if setup.backend == "interp" else setup):
+            for case, fault, test in faults_of_plan(
+                bench, seed, None if setup.backend == "interp" else setup
+            ):
                 kinds[kind_of(fault)] += 1
                 if kinds[kind_of(fault)] <= SHRUNK_OF_A_KIND:
                     case, fault = shrink(case, fault, test)
                     print(f"# {fault}\n# --seed {seed}: {setup}\n{case.text()}", flush=True)
             if time.monotonic() > end:
                 break
-    print(f"seeds {options.seed} to {seed}: {kernels.total()} kernels {dict(kernels)}, {bench.declined} declined")
+    print(
+        f"seeds {options.seed} to {seed}: {kernels.total()} kernels {dict(kernels)}, {bench.declined} declined"
+    )
     for kind, count in kinds.most_common():
         print(f"{count:6} {kind}")
     return bool(kinds)

@@ -97,7 +97,12 @@ ROWS = {
         ("sum_to({0}, ())", table, f32(21)),
         ("(eye(12, dtype=f32) @ {0})[1]", f32([inf] + [1] * 11), f32(nan)),
         ("einsum('i,i,i', {0}, {1}, {2})", f32([1e30]), f32([1e30]), f32([1e-30]), f32(inf)),
-        ("conv2d({0}, {1})", f32([2**24, 1, -(2**24), 1]).reshape(1, 2, 1, 2), ones(1, 2, 1, 2), ones(1, 1, 1, 1)),
+        (
+            "conv2d({0}, {1})",
+            f32([2**24, 1, -(2**24), 1]).reshape(1, 2, 1, 2),
+            ones(1, 2, 1, 2),
+            ones(1, 1, 1, 1),
+        ),
     ],
 }
 
@@ -106,7 +111,16 @@ def run(kiln, backend, case):
     if backend != "interp":
         kiln.needs(backend)
     count = len(case.results) + len(case.mutable())
-    return kiln.run(kiln.plan(case.text()), case.name, "--backend", backend, "--target", "native", outputs=count, **case.inputs())
+    return kiln.run(
+        kiln.plan(case.text()),
+        case.name,
+        "--backend",
+        backend,
+        "--target",
+        "native",
+        outputs=count,
+        **case.inputs(),
+    )
 
 
 def assert_same(found, expected, context):
@@ -177,4 +191,9 @@ def test_bad_indices_are_reported(kiln, backend):
     x, options = f32([1, 2, 4, 8]), ("--backend", backend, "--target", "native")
     assert kiln.run(plan, "pick", *options, x=x, i=-4, n=4) == [16]
     for i, n in [(4, 0), (0, 5)]:
-        assert "index" in kiln("run", plan, "pick", "x=x.npy", f"i={i}", f"n={n}", "-o", "y.npy", *options, status=1).stderr
+        assert (
+            "index"
+            in kiln(
+                "run", plan, "pick", "x=x.npy", f"i={i}", f"n={n}", "-o", "y.npy", *options, status=1
+            ).stderr
+        )

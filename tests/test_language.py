@@ -149,8 +149,12 @@ FIXED_LOOPS = {
     "rows": "for t, (a, b) in enumerate(zip(x[:N], x[::-1])):\n    y[t] = a * b",
     "temporary kept": "for t in range(N):\n    last = x[t] * 2\n    y[t] = last\nreturn last * t",
     "appended": "h, all = x[0], []\nfor t in range(N):\n    h = maximum(h, x[t])\n    all.append(h)\ny[:N] = stack(all)\nreturn all[7]",
+    "a constant for each pass": "W = [eye(2) * i + 1 for i in range(N)]\nfor t, w in enumerate(W):\n    y[t] = x[t] @ w",
 }
 UNROLLED = {
+    "reads its list": "all = [x[0]]\nfor t in range(N):\n    y[t] = all[-1] + x[t]\n    all.append(x[t] * len(all))",
+    "appends its start": "h, all = y[0], []\nfor t in range(N):\n    all.append(h)\n    h = h + x[t]\ny[0] = 7\nreturn all[0]",
+    "appends what it writes": "h, all = x[0] * 1, []\nfor t in range(N):\n    h += x[t]\n    all.append(h)\ny[:N] = stack(all)",
     "growing slice": "for t in range(1, N):\n    y[t] = sum(x[:t], axis=0)",
     "branch": "for t in range(N):\n    if t % 3:\n        y[t] = x[t]",
     "alias after": "for t in range(N):\n    row = y[t]\n    row += x[t]\nrow *= 2",
@@ -169,7 +173,9 @@ def loop_agrees(kiln, body, n):
     return graph(kiln, text).count("\n")
 
 
-@pytest.mark.parametrize(("name", "n"), [*((name, "200") for name in LOOPS | FIXED_LOOPS), *((name, "n") for name in LOOPS)])
+@pytest.mark.parametrize(
+    ("name", "n"), [*((name, "200") for name in LOOPS | FIXED_LOOPS), *((name, "n") for name in LOOPS)]
+)
 def test_loops_stay_loops(kiln, name, n):
     assert loop_agrees(kiln, (LOOPS | FIXED_LOOPS)[name], n) < 100
 
@@ -194,7 +200,9 @@ def test_einsum_takes_the_cheapest_order(kiln):
 def test_solves_pivot(kiln, n):
     rng = np.random.default_rng(n)
     a = rng.normal(size=(5, n, n)) * (1 - np.eye(n) * (n > 1))
-    body = "return linalg.solve(a, a[0, 0]), linalg.solve(a[0], a[1]), linalg.inv(a), linalg.cholesky(a @ a.mT)"
+    body = (
+        "return linalg.solve(a, a[0, 0]), linalg.solve(a[0], a[1]), linalg.inv(a), linalg.cholesky(a @ a.mT)"
+    )
     agrees(kiln, kernel(body, f"a: f64[5, {n}, {n}]"), a=a)
 
 
@@ -286,7 +294,10 @@ WRONG_PLANS = {
     "def k(x: f32): return x\ndef k(x: f32): return x": "two kernels called 'k'",
     "def k(x: f32): return x\ndef k_with(x: f32): return x": "both need the name k_with",
     "@export('a-b')\ndef k(x: f32): return x": "only ASCII letters",
-    **{f"def {name}(x: f32): return x": "cannot be called" for name in "exp main new sinf free kiln_k größe".split()},
+    **{
+        f"def {name}(x: f32): return x": "cannot be called"
+        for name in "exp main new sinf free kiln_k größe".split()
+    },
 }
 
 

@@ -10,7 +10,10 @@ from differential.trial import Bench, Setup
 
 
 def faults(kiln, seed, setup):
-    return [f"# {fault}\n{case.text()}" for case, fault, _ in hunt.faults_of_plan(Bench(kiln, kiln.folder), seed, setup)]
+    return [
+        f"# {fault}\n{case.text()}"
+        for case, fault, _ in hunt.faults_of_plan(Bench(kiln, kiln.folder), seed, setup)
+    ]
 
 
 @pytest.mark.parametrize("seed", range(1, 9))
@@ -18,7 +21,9 @@ def test_the_interpreter_agrees_with_numpy(kiln, seed):
     assert faults(kiln, seed, None) == []
 
 
-@pytest.mark.parametrize(("seed", "backend"), [(10, "c"), (11, "llvm"), (12, "tcc"), (16, "c"), (17, "llvm"), (19, "llvm")])
+@pytest.mark.parametrize(
+    ("seed", "backend"), [(10, "c"), (11, "llvm"), (12, "tcc"), (16, "c"), (17, "llvm"), (19, "llvm")]
+)
 def test_back_ends_agree_with_the_interpreter(kiln, seed, backend):
     kiln.needs(backend)
     assert faults(kiln, seed, Setup(backend)) == []

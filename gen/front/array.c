@@ -140,7 +140,7 @@ const Array *to_array(Evaluator *ev, Value value)
     }
     Shape shape = {1, &count};
     void *cells = allocate_cells(ev, type, shape);
-    for (int i = 0; i < count; i++) set_cell(type, cells, i, bits_of_number(ev, type, items.at[i]));
+    for (int i = 0; i < count; i++) cell_store(type, cells, i, bits_of_number(ev, type, items.at[i]));
     return on_new_storage(ev, graph_constant(graph_of(ev), type, shape, cells));
 }
 
@@ -184,15 +184,6 @@ void set_contents(Evaluator *ev, Storage *storage, Node *node)
     storage->family->written_at = ev->clock++;
 }
 
-static bool covers_in_order(const Node *base, Shape shape, Window window)
-{
-    int64_t dense[MAX_RANK];
-    row_major_strides(shape, dense);
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (shape.extents[axis] > 1 && window.strides[axis] != dense[axis]) return false;
-    return !window.lookups.count && shape_cells(shape) == shape_cells(base->shape);
-}
-
 void write_window(Evaluator *ev, const Array *array, Window window, Node *value, bool added)
 {
     Storage *storage = array->storage;
@@ -203,7 +194,8 @@ void write_window(Evaluator *ev, const Array *array, Window window, Node *value,
     if (reason) refuse(ev, "this array cannot be written: %s", reason);
     spend_operation(ev);
     Node *node = contents(ev, storage);
-    if (!added && covers_in_order(node, value->shape, window))
+    if (!added && window_is_whole(window, value->shape) &&
+        shape_cells(value->shape) == shape_cells(node->shape))
         node = graph_reshape(graph_of(ev), value, node->shape);
     else if (shape_cells(value->shape))
         node = graph_update(graph_of(ev), node, spread_lookups(ev, value->shape, window), value, added);

@@ -3,6 +3,7 @@
 #define KILN_GEN_FRONT_ARRAY_H
 
 #include "gen/front/syntax.h"
+#include "ir/cell.h"
 
 /* A block of cells. A write gives it a new node, which every array on it then sees. */
 typedef struct Storage Storage;
@@ -75,7 +76,6 @@ Node *import_constant(Evaluator *ev, Storage *storage);
 /* Room for the cells of a new constant. */
 void *allocate_cells(Evaluator *ev, Type type, Shape shape);
 Value number_in_cell(Type type, const void *cells, int64_t position);
-void set_cell(Type type, void *cells, int64_t position, Bits bits);
 Bits bits_of_number(Evaluator *ev, Type type, Value number);
 
 /* pointwise.c */
@@ -101,11 +101,22 @@ Node *narrow_result(Evaluator *ev, Node *result, Type target);
 Value index_array(Evaluator *ev, const Array *array, Value index);
 void assign_to_array(Evaluator *ev, const Array *array, Value index, Value value, bool added);
 
-/* shapes.c and products.c */
+/* shapes.c */
 
 bool broadcasts_to(Shape from, Shape to);
 Value restrided_view(Evaluator *ev, const Array *array, Shape shape, const int64_t *strides);
+Value reshape(Evaluator *ev, Value value, Value new_shape);
+
+/* join.c */
+
+Shape with_axis(Evaluator *ev, Shape shape, int axis, int64_t extent);
+/* Writes the parts into an array of `shape`, each further along `axis`. One that lacks the axis is one row.
+ */
+Node *join_nodes(Evaluator *ev, Nodes parts, Shape shape, int axis);
 Value stack_arrays(Evaluator *ev, Values parts);
+
+/* products.c */
+
 Value matmul(Evaluator *ev, Value left, Value right);
 
 #endif

@@ -131,7 +131,7 @@ static Value builtin_isinstance(Evaluator *ev, Value *args, int variant)
         ValueKind kind;
     } classes[] = {{"int", VALUE_INT},     {"int", VALUE_BOOL},  {"float", VALUE_FLOAT},
                    {"tuple", VALUE_TUPLE}, {"list", VALUE_LIST}, {"str", VALUE_STRING}};
-    ValueKind kind = args[0].kind == VALUE_VARYING ? known_number(ev, args[0]).kind : args[0].kind;
+    ValueKind kind = differs_by_pass(args[0]) ? known_number(ev, args[0]).kind : args[0].kind;
     if (kind == VALUE_ARRAY && args[0].array->scalar && array_type(args[0].array) == TYPE_F64)
         kind = VALUE_FLOAT;
     Values wanted = args[1].kind == VALUE_TUPLE ? args[1].sequence->items : (Values){&args[1], 1};
@@ -183,6 +183,7 @@ static Value builtin_abs(Evaluator *ev, Value *args, int variant)
 static Value list_grow_by(Evaluator *ev, Value *args, int many)
 {
     if (args[0].kind != VALUE_LIST) refuse(ev, "expected a list, not %s", describe(ev, args[0]));
+    if (!many && defer_append(ev, args[0], args[1])) return NONE_VALUE;
     extend(ev, edit_list(ev, args[0]), many ? items_of(ev, args[1]) : (Values){&args[1], 1});
     return NONE_VALUE;
 }

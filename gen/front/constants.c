@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 /* A constant's weight is the bytes of the largest array on the way to it. Other nodes weigh one of these. */
 enum { OF_ARGUMENTS = -2, OF_A_LOOP = -1 };
@@ -88,15 +87,9 @@ void *allocate_cells(Evaluator *ev, Type type, Shape shape)
 
 Value number_in_cell(Type type, const void *cells, int64_t position)
 {
-    Bits bits = 0;
-    memcpy(&bits, (const char *)cells + position * type_size(type), (size_t)type_size(type));
+    Bits bits = cell_load(type, cells, position);
     if (type_is_float(type)) return FLOAT_VALUE(bits_to_double(type, bits));
     return type == TYPE_BOOL ? BOOL_VALUE(bits) : INT_VALUE(bits_to_integer(type, bits));
-}
-
-void set_cell(Type type, void *cells, int64_t position, Bits bits)
-{
-    memcpy((char *)cells + position * type_size(type), &bits, (size_t)type_size(type));
 }
 
 Bits bits_of_number(Evaluator *ev, Type type, Value number)
@@ -146,9 +139,9 @@ static Value builtin_arange(Evaluator *ev, Value *args, int variant)
     double start = bits_to_double(type, first), step = bits_to_double(type, second) - start;
     for (int64_t i = 0; i < count; i++) {
         double real = type == TYPE_F32 ? (float)start + (float)i * (float)step : start + (double)i * step;
-        set_cell(type, cells, i,
-                 i > 1 && type_is_float(type) ? bits_of_double(type, real)
-                                              : first + (Bits)i * (second - first));
+        cell_store(type, cells, i,
+                   i > 1 && type_is_float(type) ? bits_of_double(type, real)
+                                                : first + (Bits)i * (second - first));
     }
     return new_array(ev, graph_constant(graph_of(ev), type, shape, cells));
 }

@@ -71,11 +71,21 @@ static Value evaluate_run(Evaluator *ev, const Expr *run)
     return result;
 }
 
+static Value with_field(Evaluator *ev, Value string, Value field, const void *format)
+{
+    if (differs_by_pass(string) || differs_by_pass(field))
+        return for_each_pass(ev, with_field, string, field, format);
+    Text text = {ev->job};
+    put_value(ev, &text, string, NULL);
+    put_value(ev, &text, field, format);
+    return STRING_VALUE(text_string(&text));
+}
+
 APART static Value evaluate_string(Evaluator *ev, const Expr *expr)
 {
-    Text text = {ev->job};
-    EACH(field, expr->items) put_value(ev, &text, eval(ev, *field), (*field)->label);
-    return STRING_VALUE(text_string(&text));
+    Value string = STRING_VALUE("");
+    EACH(field, expr->items) string = with_field(ev, string, eval(ev, *field), (*field)->label);
+    return string;
 }
 
 /* Runs the clauses of a comprehension from the one at `position`. */

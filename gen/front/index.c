@@ -56,13 +56,13 @@ static void add_varying(Evaluator *ev, Selection *selection, const Varying *posi
     bool bounded = !is_open_ended(position);
     if (bounded && (position->low < (double)-extent || position->high >= (double)extent))
         need_number(ev, position);
-    if (!bounded || !position->affine || (position->low < 0 && position->high >= 0)) {
+    if (!bounded || !follows_counters(position) || (position->low < 0 && position->high >= 0)) {
         add_lookup(ev, selection, position->node, extent, stride);
         return;
     }
     selection->window.offset += (position->constant + (position->low < 0 ? extent : 0)) * stride;
     EACH(term, position->terms)
-        PUSH(ev->job, selection->window.lookups, (Lookup){term->loop->counter, term->factor * stride});
+        PUSH(ev->job, selection->window.lookups, (Lookup){term->unknown, term->factor * stride});
 }
 
 static void add_integer(Evaluator *ev, Selection *selection, int axis, Value index)

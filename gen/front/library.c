@@ -12,9 +12,9 @@ static const char prelude_text[] = {
 };
 static const Source prelude = {"prelude.plan", prelude_text, sizeof prelude_text - 1};
 
-static const Builtin *const tables[] = {python_builtins,   pointwise_builtins, shape_builtins,
-                                        constant_builtins, fold_builtins,      product_builtins,
-                                        kernel_builtins,   load_builtins};
+static const Builtin *const tables[] = {python_builtins,  pointwise_builtins, shape_builtins,
+                                        join_builtins,    constant_builtins,  fold_builtins,
+                                        product_builtins, kernel_builtins,    load_builtins};
 
 static const char *const aliases[][2] = {{"absolute", "abs"},       {"amax", "max"},
                                          {"amin", "min"},           {"concatenate", "concat"},

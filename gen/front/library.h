@@ -14,8 +14,8 @@ struct Builtin {
 };
 
 /* Each ends with a row of zeros. */
-extern const Builtin python_builtins[], pointwise_builtins[], shape_builtins[], constant_builtins[],
-    fold_builtins[], product_builtins[], kernel_builtins[], load_builtins[];
+extern const Builtin python_builtins[], pointwise_builtins[], shape_builtins[], join_builtins[],
+    constant_builtins[], fold_builtins[], product_builtins[], kernel_builtins[], load_builtins[];
 
 /* library.c */
 

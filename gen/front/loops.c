@@ -283,6 +283,10 @@ static void check_state(Roller *roller, Guess *guess, bool read)
     if ((read && is_written(roller, before)) || is_written(roller, after))
         refuse(ev, "a loop of run-time length rebinds a variable to or from an array that it also writes: "
                    "use copy()");
+    /* What pins the state in a pass pins the array that the first pass starts with. */
+    if (guess->inside.kind == VALUE_ARRAY && guess->inside.array->storage->pinned_by == roller->loop &&
+        before.kind == VALUE_ARRAY && before.array->storage->trace == ev->trace)
+        before.array->storage->pinned_by = roller->loop;
     if (guess->change == CHANGE_STATE && roller->settled)
         roller->loop->graph_loop->states.at[guess->slot].next = node_of(ev, after);
     else
@@ -326,7 +330,7 @@ static void run_pass(Roller *roller)
     Node *limit = is_run_time(roller) ? roller->count.varying->node : NULL;
     GraphLoop *outer = ev->at.loop ? ev->at.loop->graph_loop : NULL;
     RolledLoop *loop = roller->loop = NEW(ev->job, RolledLoop);
-    *loop = (RolledLoop){statement, .born = ev->clock++, .open = true};
+    *loop = (RolledLoop){statement, ev->at.loop, .born = ev->clock++, .open = true};
     loop->graph_loop =
         graph_open_loop(graph_of(ev), outer, limit ? 0 : roller->count.integer - roller->peeled, limit);
     ev->at.loop = loop;
@@ -371,6 +375,7 @@ static void leave_pass(Roller *roller, Standing standing)
 {
     roller->ev->at = standing;
     roller->loop->open = false;
+    EACH(append, roller->loop->appends) append->list->growing = false;
     EACH(write, roller->loop->writes) *write->storage = write->before;
     for (int i = 0; i < roller->statement->rebound.count; i++) *variable(roller, i) = roller->saved[i];
 }
@@ -435,6 +440,7 @@ static void commit(Roller *roller)
     Evaluator *ev = roller->ev;
     GraphLoop *loop = roller->loop->graph_loop;
     graph_close_loop(graph_of(ev), loop);
+    finish_appends(ev, roller->loop);
     for (int slot = 0; slot < roller->states.count; slot++)
         set_contents(ev, roller->states.at[slot], loop->states.at[slot].final);
     for (int i = 0; i < roller->statement->rebound.count; i++) {
@@ -471,9 +477,9 @@ __attribute__((noinline)) static Outcome roll(Evaluator *ev, const Statement *st
     while (!roller->settled) {
         cut_back(roller);
         bool ran = attempt(ev->job, try_pass, roller);
-        if (!ran && (is_run_time(roller) || ev->trace_again || ev->job->out_of_memory)) fail_again(ev->job);
         ev->trace = trace;
         leave_pass(roller, standing);
+        if (!ran && (is_run_time(roller) || ev->trace_again || ev->job->out_of_memory)) fail_again(ev->job);
         if (!ran || (roller->settled && !is_worthwhile(roller))) {
             cut_back(roller);
             return ran ? ROLL_DECLINED : ROLL_FAILED;

@@ -121,7 +121,7 @@ static Value compare(Evaluator *ev, Operator op, Value left, Value right)
         return holds(op, strcmp(left.string, right.string));
     }
     if (alike && is_sequence(left)) {
-        Values a = left.sequence->items, b = right.sequence->items;
+        Values a = read_items(ev, left), b = read_items(ev, right);
         for (int i = 0; i < a.count && i < b.count; i++)
             if (!equal(ev, a.at[i], b.at[i]))
                 return op >= OPERATOR_EQ ? holds(op, NAN) : binary(ev, op, a.at[i], b.at[i]);
@@ -142,7 +142,7 @@ static bool contains(Evaluator *ev, Value whole, Value part)
         spend_effort(ev, (int64_t)strlen(whole.string) / 16);
         return strstr(whole.string, to_string(ev, part, "what is looked for")) != NULL;
     }
-    Values items = is_sequence(whole) ? whole.sequence->items : items_of(ev, whole);
+    Values items = is_sequence(whole) ? read_items(ev, whole) : items_of(ev, whole);
     EACH(item, items)
         if (equal(ev, *item, part)) return true;
     return false;
@@ -162,7 +162,7 @@ static Value concatenated(Evaluator *ev, const Value *parts, int count, int64_t 
     bool is_text = parts[0].kind == VALUE_STRING;
     int64_t length = 0;
     for (int i = 0; i < count; i++)
-        length += is_text ? (int64_t)strlen(parts[i].string) : parts[i].sequence->items.count;
+        length += is_text ? (int64_t)strlen(parts[i].string) : read_items(ev, parts[i]).count;
     repeats = length ? MAX(repeats, 0) : 0;
     expect_bytes(ev, repeats, MAX(length, 1) * (is_text ? 1 : (int64_t)sizeof(Value)));
     size_t size = is_text ? 1 : sizeof(Value);
@@ -184,8 +184,16 @@ static bool is_repeatable(Value value)
     return value.kind == VALUE_STRING || is_sequence(value);
 }
 
+static Value binary_in_pass(Evaluator *ev, Value left, Value right, const void *op)
+{
+    return binary(ev, *(const Operator *)op, left, right);
+}
+
 Value binary(Evaluator *ev, Operator op, Value left, Value right)
 {
+    bool on_text = left.kind == VALUE_STRING && op == OPERATOR_MOD && right.kind == VALUE_VARYING;
+    if (on_text || left.kind == VALUE_SERIES || right.kind == VALUE_SERIES)
+        return for_each_pass(ev, binary_in_pass, left, right, &op);
     if (op == OPERATOR_IS || op == OPERATOR_IS_NOT)
         return BOOL_VALUE(identical(ev, left, right) == (op == OPERATOR_IS));
     if (op == OPERATOR_IN || op == OPERATOR_NOT_IN)
@@ -228,6 +236,7 @@ Value augment(Evaluator *ev, Operator op, Value target, Value operand)
         extend(ev, edit_list(ev, target), items_of(ev, operand));
         return target;
     }
+    if (target.kind == VALUE_SERIES) known_number(ev, target);
     Value result = binary(ev, op, target, operand);
     if (target.kind == VALUE_LIST) {
         if (result.kind != VALUE_LIST) refuse_operands(ev, op, target, operand);

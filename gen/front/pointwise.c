@@ -171,14 +171,14 @@ static Value of_constants(Evaluator *ev, ConstantFunction function, const Value 
             double result = function == OF_SIN   ? sin(x.real)
                             : function == OF_COS ? cos(x.real)
                                                  : pow(x.real, y.real);
-            set_cell(type, results, at, bits_of_double(type, result));
+            cell_store(type, results, at, bits_of_double(type, result));
             continue;
         }
         if (y.integer < 0) refuse(ev, "integers cannot be raised to a negative power");
         uint64_t power = 1;
         for (uint64_t base = (uint64_t)x.integer; y.integer; y.integer /= 2, base *= base)
             power *= y.integer % 2 ? base : 1;
-        set_cell(type, results, at, power);
+        cell_store(type, results, at, power);
     }
     return new_result(ev, graph_constant(graph_of(ev), type, shape, results), operands, count);
 }

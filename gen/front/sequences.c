@@ -62,8 +62,20 @@ static Value characters(Evaluator *ev, const char *string)
     return new_sequence(ev, VALUE_TUPLE, items);
 }
 
+static Value length_in_pass(Evaluator *ev, Value iterable, Value unused, const void *data)
+{
+    (void)unused, (void)data;
+    return length_of(ev, iterate(ev, iterable));
+}
+
 Value iterate(Evaluator *ev, Value iterable)
 {
+    if (iterable.kind == VALUE_SERIES) {
+        Value count = for_each_pass(ev, length_in_pass, iterable, NONE_VALUE, NULL);
+        Values items = items_of(ev, new_range(ev, INT_VALUE(0), count, 1));
+        EACH(item, items) *item = subscript(ev, iterable, *item);
+        return new_sequence(ev, VALUE_TUPLE, items);
+    }
     if (iterable.kind == VALUE_STRING) return characters(ev, iterable.string);
     if (iterable.kind == VALUE_ITERATOR) {
         if (iterable.iterator->spent) refuse(ev, "this iterator has been used before: make a list of it");
@@ -81,7 +93,7 @@ Value length_of(Evaluator *ev, Value iterable)
 {
     if (iterable.kind == VALUE_ARRAY) return INT_VALUE(iterable.array->shape.extents[0]);
     if (iterable.kind == VALUE_RANGE) return iterable.range->count;
-    if (iterable.kind != VALUE_ITERATOR) return INT_VALUE(iterable.sequence->items.count);
+    if (iterable.kind != VALUE_ITERATOR) return INT_VALUE(read_items(ev, iterable).count);
     guard_stack(ev->job, &ev->stack, ev->at.place);
     Value least = INT_VALUE(0);
     EACH(source, iterable.iterator->sources) {
@@ -165,9 +177,17 @@ static Value substring(Evaluator *ev, Value string, Value index)
     return STRING_VALUE(text_string(&text));
 }
 
+static Value subscript_in_pass(Evaluator *ev, Value object, Value index, const void *data)
+{
+    (void)data;
+    return subscript(ev, object, index);
+}
+
 Value subscript(Evaluator *ev, Value object, Value index)
 {
     if (object.kind == VALUE_ARRAY) return index_array(ev, object.array, index);
+    if (object.kind == VALUE_SERIES || differs_by_pass(index))
+        return for_each_pass(ev, subscript_in_pass, object, index, NULL);
     if (object.kind == VALUE_STRING) return substring(ev, object, index);
     if (object.kind == VALUE_WEIGHTS) return load_tensor(ev, object.weights, index);
     if (!is_sequence(object) && object.kind != VALUE_RANGE) return subscript_type(ev, object, index);

@@ -1,4 +1,4 @@
-/* Views that rearrange an array, and joining arrays together. */
+/* Views that rearrange an array. */
 #include "gen/front/array.h"
 #include "gen/front/library.h"
 #include "gen/front/python.h"
@@ -104,11 +104,10 @@ static bool restride(const Array *array, Shape shape, int64_t *strides, bool *jo
     return true;
 }
 
-static Value builtin_reshape(Evaluator *ev, Value *args, int variant)
+Value reshape(Evaluator *ev, Value value, Value new_shape)
 {
-    (void)variant;
-    const Array *array = to_array(ev, args[0]);
-    Shape asked = to_shape(ev, args[1]);
+    const Array *array = to_array(ev, value);
+    Shape asked = to_shape(ev, new_shape);
     int64_t extents[MAX_RANK], strides[MAX_RANK] = {0}, cells = shape_cells(array->shape);
     Shape shape = {asked.rank, extents};
     int unknown = -1;
@@ -122,11 +121,17 @@ static Value builtin_reshape(Evaluator *ev, Value *args, int variant)
     if (shape_cells(shape) != cells || (unknown >= 0 && !known))
         refuse(ev, "the shape %s cannot be reshaped to %s", describe_shape(ev, array->shape),
                describe_shape(ev, asked));
-    if (array->scalar && !shape.rank) return args[0];
+    if (array->scalar && !shape.rank) return value;
     bool joins = false;
     if (cells && (!restride(array, shape, strides, &joins) || (joins && !array->storage->row_major)))
         return new_relative(ev, array, shape);
     return restrided_view(ev, array, shape, strides);
+}
+
+static Value builtin_reshape(Evaluator *ev, Value *args, int variant)
+{
+    (void)variant;
+    return reshape(ev, args[0], args[1]);
 }
 
 static Value builtin_copy(Evaluator *ev, Value *args, int variant)
@@ -134,82 +139,6 @@ static Value builtin_copy(Evaluator *ev, Value *args, int variant)
     (void)variant;
     const Array *array = to_array(ev, args[0]);
     return array->scalar ? args[0] : new_array(ev, read_array(ev, array));
-}
-
-/* Constants that lie one after another need no graph. Stacked weights are large, so that saves much. */
-static Node *join_constants(Evaluator *ev, Nodes parts, Shape shape)
-{
-    EACH(part, parts)
-        if ((*part)->kind != NODE_CONSTANT) return NULL;
-    Type type = parts.at[0]->type;
-    char *cells = allocate_cells(ev, type, shape), *end = cells;
-    EACH(part, parts) {
-        size_t bytes = (size_t)(shape_cells((*part)->shape) * type_size(type));
-        if (bytes) memcpy(end, (*part)->data, bytes);
-        end += bytes;
-    }
-    return graph_constant(graph_of(ev), type, shape, cells);
-}
-
-/* Writes the parts into an array of `shape`, each further along `axis`, which they lack if `stacked`. */
-static Node *join_nodes(Evaluator *ev, Nodes parts, Shape shape, int axis, bool stacked)
-{
-    Graph *graph = graph_of(ev);
-    if (parts.count == 1) return graph_reshape(graph, parts.at[0], shape);
-    Node *whole = axis == 0 ? join_constants(ev, parts, shape) : NULL;
-    if (whole) return whole;
-    whole = graph_filled(graph, parts.at[0]->type, shape, 0);
-    int64_t strides[MAX_AXES] = {0}, offset = 0, stride = row_major_strides(shape, strides)[axis];
-    if (stacked) memmove(strides + axis, strides + axis + 1, (size_t)(shape.rank - axis) * sizeof *strides);
-    EACH(part, parts) {
-        if (shape_cells((*part)->shape))
-            whole = graph_update(graph, whole, (Window){offset, strides}, *part, false);
-        offset += stride * (stacked ? 1 : (*part)->shape.extents[axis]);
-    }
-    return whole;
-}
-
-static Value join(Evaluator *ev, Values parts, Value along, bool stacked)
-{
-    if (!parts.count) refuse(ev, "there are no arrays to join");
-    EACH(part, parts) *part = (Value){VALUE_ARRAY, .array = to_array(ev, *part)};
-    Type type = promote(ev, parts.at, parts.count);
-    Shape first = parts.at[0].array->shape;
-    int64_t *extents = NEW_ARRAY(ev->job, int64_t, first.rank + 1);
-    Shape shape = {first.rank + stacked, extents};
-    for (int i = 0; i < shape.rank; i++) extents[i] = i < first.rank ? first.extents[i] : parts.count;
-    int axis = to_axis(ev, along, shape);
-    if (stacked) memmove(extents + axis + 1, extents + axis, (size_t)(first.rank - axis) * sizeof *extents);
-    extents[axis] = 0;
-    Nodes nodes = {0};
-    EACH(part, parts) {
-        Shape own = part->array->shape;
-        bool fits = own.rank == first.rank;
-        for (int i = 0; fits && i < own.rank; i++)
-            fits = own.extents[i] == first.extents[i] || (i == axis && !stacked);
-        if (!fits)
-            refuse(ev, "the shapes %s and %s cannot be joined along axis %d", describe_shape(ev, first),
-                   describe_shape(ev, own), axis);
-        extents[axis] += stacked ? 1 : own.extents[axis];
-        check_shape(ev, type, shape);
-        spend_operation(ev);
-        Node *node = to_node(ev, *part, type);
-        PUSH(ev->job, nodes, node);
-    }
-    return new_result(ev, join_nodes(ev, nodes, shape, axis, stacked), parts.at, parts.count);
-}
-
-Value stack_arrays(Evaluator *ev, Values parts)
-{
-    return join(ev, parts, INT_VALUE(0), true);
-}
-
-static Value builtin_join(Evaluator *ev, Value *args, int stacked)
-{
-    Values parts = items_of(ev, args[0]);
-    if (args[1].kind == VALUE_NONE && !stacked)
-        EACH(part, parts) *part = builtin_reshape(ev, (Value[]){*part, INT_VALUE(-1)}, 0);
-    return join(ev, parts, is_given(args[1]) ? args[1] : INT_VALUE(0), stacked);
 }
 
 static Value builtin_add_at(Evaluator *ev, Value *args, int variant)
@@ -239,8 +168,6 @@ const Builtin shape_builtins[] = {
     {"broadcast_to", "array shape", builtin_broadcast_to},
     {"reshape", "a shape", builtin_reshape},
     {"ndarray.copy", "self", builtin_copy},
-    {"concat", "arrays axis=", builtin_join, false},
-    {"stack", "arrays axis=", builtin_join, true},
     {"add.at", "a indices b", builtin_add_at},
     {"_sliding", "a axis size", builtin_sliding},
     {"_laid_out_like", "a model", builtin_laid_out_like},

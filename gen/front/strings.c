@@ -39,7 +39,7 @@ static void put_real(Evaluator *ev, Text *out, double real)
 
 static void put_sequence(Evaluator *ev, Text *out, Value value)
 {
-    Values items = value.sequence->items;
+    Values items = read_items(ev, value);
     guard_stack(ev->job, &ev->stack, ev->at.place);
     put(out, value.kind == VALUE_LIST ? "[" : "(");
     EACH(item, items) {

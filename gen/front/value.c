@@ -67,6 +67,13 @@ Value tuple_of_integers(Evaluator *ev, const int64_t *integers, int count)
     return new_sequence(ev, VALUE_TUPLE, items);
 }
 
+Values read_items(Evaluator *ev, Value sequence)
+{
+    if (sequence.sequence->growing) refuse(ev, "this list is read while a loop appends to it");
+    sequence.sequence->read_at = ev->clock;
+    return sequence.sequence->items;
+}
+
 Values *edit_list(Evaluator *ev, Value list)
 {
     if (list.sequence->born < ev->trace->born) refuse(ev, "a kernel cannot change a list made outside it");
@@ -98,6 +105,7 @@ const char *describe(Evaluator *ev, Value value)
     case VALUE_INT: return "an int";
     case VALUE_FLOAT: return "a float";
     case VALUE_VARYING: return "a run-time number";
+    case VALUE_SERIES: return "a value that differs in each pass";
     case VALUE_STRING: return "a string";
     case VALUE_TUPLE: return "a tuple";
     case VALUE_LIST: return "a list";
@@ -116,6 +124,7 @@ const char *describe(Evaluator *ev, Value value)
 
 Value known_number(Evaluator *ev, Value value)
 {
+    if (value.kind == VALUE_SERIES) value = counter_of(ev, value.series->loop);
     if (value.kind == VALUE_VARYING) need_number(ev, value.varying);
     if (value.kind != VALUE_ARRAY || value.array->shape.rank) return value;
     const void *cell = constant_cells(ev, read_array(ev, value.array));
@@ -131,7 +140,7 @@ bool to_bool(Evaluator *ev, Value value)
     if (is_integer(value)) return value.integer != 0;
     if (value.kind == VALUE_FLOAT) return value.real != 0;
     if (value.kind == VALUE_STRING) return value.string[0] != '\0';
-    if (is_sequence(value)) return value.sequence->items.count > 0;
+    if (is_sequence(value)) return read_items(ev, value).count > 0;
     if (value.kind == VALUE_RANGE) return known_number(ev, value.range->count).integer > 0;
     return value.kind != VALUE_NONE;
 }

@@ -14,6 +14,7 @@ typedef struct Range Range;
 typedef struct RolledLoop RolledLoop;
 typedef struct Scope Scope;
 typedef struct Sequence Sequence;
+typedef struct Series Series;
 typedef struct Varying Varying;
 typedef struct Watch Watch;
 typedef struct Weights Weights;
@@ -38,6 +39,7 @@ typedef enum {
     VALUE_QUALIFIER, /* `string` is "Mut" or one of its kin */
     VALUE_WEIGHTS,
     VALUE_ARRAY,
+    VALUE_SERIES,  /* a string or list that is another in each pass of a loop */
     VALUE_WATCHED, /* only in a variable: see loops.c */
 } ValueKind;
 
@@ -55,6 +57,7 @@ typedef struct {
         const Argument *type;
         const Weights *weights;
         const Array *array;
+        const Series *series;
         Watch *watch;
     };
 } Value;
@@ -63,7 +66,8 @@ typedef LIST(Value) Values;
 
 struct Sequence {
     Values items;
-    int64_t born; /* by the evaluator's clock */
+    int64_t born, read_at; /* by the evaluator's clock */
+    bool growing;          /* a loop that is staying a loop appends to it, so its items are not yet there */
 };
 
 /* Where the evaluator stands. Saving it, and putting it back, undoes a call or a failed attempt. */
@@ -139,6 +143,8 @@ void expect_bytes(Evaluator *ev, int64_t count, int64_t size);
 Value new_sequence(Evaluator *ev, ValueKind kind, Values items);
 Value tuple_of(Evaluator *ev, const Value *items, int count);
 Value tuple_of_integers(Evaluator *ev, const int64_t *integers, int count);
+/* The items of a tuple or list that is about to be read. */
+Values read_items(Evaluator *ev, Value sequence);
 /* The items of a list that is about to be changed. */
 Values *edit_list(Evaluator *ev, Value list);
 

@@ -41,7 +41,10 @@ class Case:
     def text(self):
         parameters = ", ".join(f"{p.name}: {p.annotation()}" for p in self.parameters)
         body = "\n".join([*self.lines, f"return {', '.join(self.results)}".rstrip()])
-        return "@sequential\n" * self.sequential + f"def {self.name}({parameters}):\n{textwrap.indent(body, '    ')}\n"
+        return (
+            "@sequential\n" * self.sequential
+            + f"def {self.name}({parameters}):\n{textwrap.indent(body, '    ')}\n"
+        )
 
     def inputs(self):
         return {p.name: p.value for p in self.parameters}

@@ -20,13 +20,31 @@ class Scale:
 
 
 SCALES = {
-    "small": Scale((0, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 5, 6, 7, 8, 8, 9, 11, 13, 15, 16, 17, 31, 32, 33), 3000, 9),
-    "medium": Scale((1, 2, 3, 4, 5, 6, 7, 8, 12, 15, 16, 17, 23, 24, 31, 32, 33, 47, 48, 63, 64, 65, 97, 128, 129, 257), 60_000, 6),
-    "large": Scale((1, 3, 8, 16, 31, 64, 96, 127, 192, 255, 256, 257, 384, 511, 513, 768, 1025, 4095, 4097, 20_011), 600_000, 3),
+    "small": Scale(
+        (0, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 5, 6, 7, 8, 8, 9, 11, 13, 15, 16, 17, 31, 32, 33), 3000, 9
+    ),
+    "medium": Scale(
+        (1, 2, 3, 4, 5, 6, 7, 8, 12, 15, 16, 17, 23, 24, 31, 32, 33, 47, 48, 63, 64, 65, 97, 128, 129, 257),
+        60_000,
+        6,
+    ),
+    "large": Scale(
+        (1, 3, 8, 16, 31, 64, 96, 127, 192, 255, 256, 257, 384, 511, 513, 768, 1025, 4095, 4097, 20_011),
+        600_000,
+        3,
+    ),
 }
 MOST_MULTIPLIES_PER_CELL = 150
 SPECIAL = (np.nan, np.inf, -np.inf, -0.0, 0.0, 1e-40, -1e-310, 1e30, -3e38, 88.8, -104.0, 2.0**31, 0.5)
-REJECTIONS = (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError, AttributeError, DeprecationWarning)
+REJECTIONS = (
+    ValueError,
+    TypeError,
+    IndexError,
+    OverflowError,
+    ZeroDivisionError,
+    AttributeError,
+    DeprecationWarning,
+)
 
 
 class Unsuitable(Exception):
@@ -76,7 +94,9 @@ class Writer:
         if dtype[0] == "f" and self.data != "whole":
             values = self.rng.normal(size=shape)
         if self.data == "special" and dtype != "bool":
-            special = SPECIAL if dtype[0] == "f" else (2**31 - 1, -(2**31), 2**63 - 1, -(2**63), 255, 2**24 + 1)
+            special = (
+                SPECIAL if dtype[0] == "f" else (2**31 - 1, -(2**31), 2**63 - 1, -(2**63), 255, 2**24 + 1)
+            )
             rare = self.rng.random(shape) < self.choice([0.3, 2 / max(math.prod(shape), 1)])
             values = np.where(rare, self.rng.choice(special, shape), values)
         return np.asarray(values > 0 if dtype == "bool" else values).astype(judge.DTYPES[dtype])
@@ -130,26 +150,34 @@ class Writer:
 
     def number(self):
         if self.counters and self.chance(0.3):
-            return self.choice(["{}", "({} * 0.25)", "(2 * {} - 3)", "({} % 3)"]).format(self.choice(self.counters)[0])
+            return self.choice(["{}", "({} * 0.25)", "(2 * {} - 3)", "({} % 3)"]).format(
+                self.choice(self.counters)[0]
+            )
         return self.choice(["2", "1", "0", "(-1)", "3", "0.5", "(-2.5)", "0.1", "2.0", "0.0", "True"])
 
     def operand(self, least_rank=0, floats=False):
         """A recent array, so that statements form chains."""
         fitting = [
-            name for name in self.pool if self.values[name].ndim >= least_rank and (not floats or judge.is_float(self.values[name]))
+            name
+            for name in self.pool
+            if self.values[name].ndim >= least_rank and (not floats or judge.is_float(self.values[name]))
         ]
         if fitting and self.chance(0.95):
             name = fitting[-1] if self.chance(0.6) else self.choice(fitting)
         else:
             shape = self.shape()
-            name = self.parameter(shape if len(shape) >= least_rank else self.shape(least_rank), self.real if floats else None)
+            name = self.parameter(
+                shape if len(shape) >= least_rank else self.shape(least_rank), self.real if floats else None
+            )
             self.pool.append(name)
         return name, self.values[name].shape
 
     def beside(self, shape):
         if self.chance(0.25):
             return self.number()
-        return self.broadcastable([self.extent(math.prod(shape)) if n == 1 and self.chance(0.3) else n for n in shape])
+        return self.broadcastable(
+            [self.extent(math.prod(shape)) if n == 1 and self.chance(0.3) else n for n in shape]
+        )
 
     def axis(self, shape):
         return self.random.randrange(-len(shape), len(shape))
@@ -191,7 +219,11 @@ class Writer:
             return ":"
         if self.counters and self.chance(0.7):
             counter, passes = self.choice(self.counters)
-            fits = [counter, f"{n - 1} - {counter}", f"{counter}:{counter} + {n - passes + 1}"] if passes <= n else []
+            fits = (
+                [counter, f"{n - 1} - {counter}", f"{counter}:{counter} + {n - passes + 1}"]
+                if passes <= n
+                else []
+            )
             return self.choice([*fits, f"{counter} % {n}"])
         return self.indices(n, ()) if self.chance(0.25) else str(self.between(-n, n - 1))
 
@@ -214,7 +246,9 @@ class Writer:
             items[at : at + self.between(0, 2)] = ["..."]
         if self.chance(0.15):
             items.insert(self.between(0, len(items)), "None")
-        return ", ".join(items[: self.between(1, len(items))] if items and self.chance(0.2) else items) or "..."
+        return (
+            ", ".join(items[: self.between(1, len(items))] if items and self.chance(0.2) else items) or "..."
+        )
 
     def regrouped(self, shape):
         factors = []
@@ -268,11 +302,17 @@ class Writer:
         x, shape = self.operand(self.chance(0.9))
         name = self.choice("sum sum sum sum max min mean var linalg.norm argmax argmin prod sum_to".split())
         if name == "sum_to":
-            return f"sum_to({x}, {spelled([self.choice([1, n]) for n in shape[self.between(0, len(shape)) :]])})"
+            return (
+                f"sum_to({x}, {spelled([self.choice([1, n]) for n in shape[self.between(0, len(shape)) :]])})"
+            )
         axes = self.choice([None, self.axis(shape), self.axis(shape), -1]) if shape else None
         if name[:3] not in ("arg", "lin") and self.chance(0.3):
             axes = tuple(self.random.sample(range(len(shape)), self.between(0, len(shape))))
-        mask = f", where={self.broadcastable(shape)} > 0" if name in ("sum", "prod") and self.chance(0.25) else ""
+        mask = (
+            f", where={self.broadcastable(shape)} > 0"
+            if name in ("sum", "prod") and self.chance(0.25)
+            else ""
+        )
         return f"{name}({x}, axis={axes}{', keepdims=True' * self.chance(0.4)}{mask})"
 
     def afford(self, *extents):
@@ -286,9 +326,18 @@ class Writer:
         n = self.extent(max(k, math.prod(shape) // max(k, 1), 1))
         self.afford(*shape, n)
         batch = [self.choice([1, m, m]) for m in shape[:-2]][self.choice([0, 0, 1, 9]) :]
-        other = self.shaped([k] if self.chance(0.15) else [*batch, k, n] if on_left else [*batch, n, k], packable=True)
+        other = self.shaped(
+            [k] if self.chance(0.15) else [*batch, k, n] if on_left else [*batch, n, k], packable=True
+        )
         a, b = (x, other) if on_left else (other, x)
-        return self.weighted({f"{a} @ {b}": 20, f"dot({a}, {b})": not batch, f"tensordot({a}, {b}, 1)": not batch, f"{x} @ {x}.mT": n == k})
+        return self.weighted(
+            {
+                f"{a} @ {b}": 20,
+                f"dot({a}, {b})": not batch,
+                f"tensordot({a}, {b}, 1)": not batch,
+                f"{x} @ {x}.mT": n == k,
+            }
+        )
 
     def einsum(self):
         x, shape = self.operand()
@@ -304,7 +353,11 @@ class Writer:
         self.afford(*[max(n, 1) for n in extents.values()], 10)
         for _ in range(self.choice([0, 1, 1, 1, 2, 2, 3])):
             terms.append("".join(self.random.sample(list(extents), self.between(1, min(3, len(extents))))))
-            operands.append(self.shaped([1 if self.chance(0.05) else extents[letter] for letter in terms[-1]], packable=True))
+            operands.append(
+                self.shaped(
+                    [1 if self.chance(0.05) else extents[letter] for letter in terms[-1]], packable=True
+                )
+            )
         used = sorted(set("".join(terms)))
         output = "".join(self.random.sample(used, self.between(0, len(used))))
         subscripts = ",".join(terms) + ("" if self.chance(0.15) else f"->{output}")
@@ -332,13 +385,22 @@ class Writer:
         x, shape = self.operand(floats=True)
         if len(shape) != 4 or not all(shape):
             side = round(self.scale.cells**0.3)
-            shape = (self.between(1, 2), self.choice([1, 2, 3, 4, 8, 16, 18]), self.between(1, side), self.between(1, side))
+            shape = (
+                self.between(1, 2),
+                self.choice([1, 2, 3, 4, 8, 16, 18]),
+                self.between(1, side),
+                self.between(1, side),
+            )
             x = self.parameter(shape, self.real)
         size = (self.between(1, 3), self.choice([1, 2, 3, 3, 5]))
-        geometry = f"stride={self.choice([1, 1, 2, (1, 2)])}, padding={tuple(self.between(0, k // 2) for k in size)}"
+        geometry = (
+            f"stride={self.choice([1, 1, 2, (1, 2)])}, padding={tuple(self.between(0, k // 2) for k in size)}"
+        )
         dilation = f"dilation={self.choice([1, 1, 1, 2])}"
         if self.chance(0.3):
-            return self.choice([f"max_pool2d({x}, {size}, {geometry}, {dilation})", f"avg_pool2d({x}, {size}, {geometry})"])
+            return self.choice(
+                [f"max_pool2d({x}, {size}, {geometry}, {dilation})", f"avg_pool2d({x}, {size}, {geometry})"]
+            )
         groups = self.choice([1, 1, 1, shape[1], math.gcd(shape[1], 2)])
         outputs = groups * self.choice([1, 2] if groups > 2 else [1, 3, 8, 16, 17, 32])
         self.afford(*shape, *size, outputs // groups)
@@ -347,7 +409,10 @@ class Writer:
 
     def solve(self):
         n = self.choice([1, 2, 2, 3, 3, 4, 5, 6, 9, 11])
-        batch, kind = self.shape(self.choice([0, 1, 1, 2]), 8 * n * n), self.choice(["solve", "solve", "inv", "cholesky"])
+        batch, kind = (
+            self.shape(self.choice([0, 1, 1, 2]), 8 * n * n),
+            self.choice(["solve", "solve", "inv", "cholesky"]),
+        )
         cells = self.rng.normal(size=(*batch, n, n))
         if kind == "cholesky":
             cells = cells @ cells.mT + np.eye(n)
@@ -376,7 +441,12 @@ class Writer:
         line = f"{name} = {expression or self.expression()}"
         self.execute(line)
         value = self.values[name]
-        if not judge.is_array(value) or value.size > self.scale.cells or value.ndim > 6 or value.dtype not in judge.TYPE_NAMES:
+        if (
+            not judge.is_array(value)
+            or value.size > self.scale.cells
+            or value.ndim > 6
+            or value.dtype not in judge.TYPE_NAMES
+        ):
             raise Unsuitable
         if not value.size and self.chance(0.8):
             raise Unsuitable
@@ -413,10 +483,14 @@ class Writer:
 
     def loop(self):
         (start, shape), state, counter = self.operand(), self.name("s"), self.name("t")
-        passes = min(self.choice([0, 1, 3, 5, 6, 8, 13, 40, 70]), 1 + 2 * self.scale.cells // max(math.prod(shape), 1))
+        passes = min(
+            self.choice([0, 1, 3, 5, 6, 8, 13, 40, 70]), 1 + 2 * self.scale.cells // max(math.prod(shape), 1)
+        )
         count = self.parameter((), value=np.int64(passes)) if self.chance(0.3) else passes
         passes = max(passes, 1) + (count != passes) * self.between(0, 2)
-        header = self.weighted({f"range({count})": 6, f"reversed(range({count}))": 2, f"range(1, {count}, 2)": 1})
+        header = self.weighted(
+            {f"range({count})": 6, f"reversed(range({count}))": 2, f"range(1, {count}, 2)": 1}
+        )
         lines = [f"{state} = {start}{self.choice(['', '.copy()', '.copy()'])}"]
         self.execute(f"{lines[0]}\n{counter} = 0")
         outside = len(self.pool)
@@ -445,7 +519,9 @@ class Writer:
         return [*lines, f"for {counter} in {header}:", *[f"    {line}" for line in body]]
 
     def replay(self):
-        self.values = judge.library() | {p.name: judge.as_argument(p.value, p.role == "Mut") for p in self.parameters}
+        self.values = judge.library() | {
+            p.name: judge.as_argument(p.value, p.role == "Mut") for p in self.parameters
+        }
         self.execute("\n".join(self.lines))
 
     def statement(self):
@@ -471,7 +547,9 @@ class Writer:
         case = Case(name, (), tuple(self.lines), (), self.chance(0.15))
         text = "\n".join(self.lines) + " "
         unused = [v for v in self.pool if sum(text.count(v + after) for after in " .,)[\n") == 1]
-        results = dict.fromkeys([self.pool[-1], *unused[-2:], *([self.choice(self.pool)] if self.chance(0.25) else [])])
+        results = dict.fromkeys(
+            [self.pool[-1], *unused[-2:], *([self.choice(self.pool)] if self.chance(0.25) else [])]
+        )
         case = replace(case, results=tuple(results))
         return replace(case, parameters=tuple(p for p in self.parameters if case.mentions(p.name)))
 

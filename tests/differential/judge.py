@@ -48,7 +48,9 @@ def astype(x, dtype):
     if x.dtype.kind != "f" or dtype.kind not in "iu":
         return x.astype(dtype)
     limits, real = np.iinfo(dtype), np.nan_to_num(as_real(x))
-    result = np.array(np.where(abs(real) < 2.0**63, real, 0).astype(np.int64).clip(limits.min, limits.max), dtype)
+    result = np.array(
+        np.where(abs(real) < 2.0**63, real, 0).astype(np.int64).clip(limits.min, limits.max), dtype
+    )
     result[real >= limits.max], result[real <= limits.min] = limits.max, limits.min
     return result if isinstance(x, np.ndarray) else result[()]
 
@@ -111,7 +113,9 @@ class Operations:
         if self.rng is None or not is_float(result):
             return result
         limits, shape = np.finfo(result.dtype), np.shape(result)
-        error = (limits.eps * size + 2 * as_real(limits.smallest_subnormal) * (size > 0)) * self.rng.uniform(-4, 4, shape)
+        error = (limits.eps * size + 2 * as_real(limits.smallest_subnormal) * (size > 0)) * self.rng.uniform(
+            -4, 4, shape
+        )
         blurred = np.where(np.isfinite(result) & (size > 0), result + error, result)
         wild = self.rng.choice([np.nan, np.inf, -np.inf, 0, 1e9, -1e9], shape)
         noisy = np.array(result)  # keeps the layout, which decides what a reshape aliases
@@ -132,7 +136,11 @@ class Operations:
         largest = math.prod(max(float(abs(x).max(initial=0)), 1) for x in finite)
         overflows = ~(size < np.finfo(result.dtype).max / 2) | (any_order and largest > 1e30)
         tiny = 0 if whole else np.finfo(result.dtype).tiny * (largest if any_order else 1)
-        result = self._blur(result, np.where(exact, 0, size + tiny), overflows | (~np.isfinite(result) & (sparse or any_order)))
+        result = self._blur(
+            result,
+            np.where(exact, 0, size + tiny),
+            overflows | (~np.isfinite(result) & (sparse or any_order)),
+        )
         return np.where(result == 0, -result, result)[()] if any_order and self.rng.random() < 0.5 else result
 
     def _rounded(self, result):
@@ -173,7 +181,11 @@ class Operations:
         result = x**n
         if self.rng is None or not is_float(result) or (np.ndim(n) == 0 and n in (0, 1, 2, -1)):
             return result
-        extreme = np.isfinite(x) & (x != 0) & ~(abs(np.log2(abs(as_real(result)))) < np.finfo(result.dtype).maxexp - 4)
+        extreme = (
+            np.isfinite(x)
+            & (x != 0)
+            & ~(abs(np.log2(abs(as_real(result)))) < np.finfo(result.dtype).maxexp - 4)
+        )
         return self._blur(result, abs(as_real(result)) * (1 + abs(n) / 4), extreme)
 
     def matmul(self, a, b):
@@ -260,7 +272,9 @@ class Operations:
 
     def max_pool2d(self, x, kernel_size, stride=None, padding=0, dilation=1):
         lowest = -np.inf if is_float(x) else np.iinfo(x.dtype).min
-        return self.max(np.stack([*taps(x, kernel_size, stride or kernel_size, padding, dilation, lowest).values()]), 0)
+        return self.max(
+            np.stack([*taps(x, kernel_size, stride or kernel_size, padding, dilation, lowest).values()]), 0
+        )
 
     def avg_pool2d(self, x, kernel_size, stride=None, padding=0):
         return self.mean(np.stack([*taps(x, kernel_size, stride or kernel_size, padding, 1, 0).values()]), 0)
@@ -269,7 +283,9 @@ class Operations:
         result = function(a, *others)
         if self.rng is None or not result.size:
             return result
-        size = np.nan_to_num(np.linalg.cond(np.nan_to_num(as_real(a))).max() * abs(as_real(result)).max(), nan=np.inf)
+        size = np.nan_to_num(
+            np.linalg.cond(np.nan_to_num(as_real(a))).max() * abs(as_real(result)).max(), nan=np.inf
+        )
         return self._blur(result, size * a.shape[-1], not size < 1e30 or not np.isfinite(a).all())
 
     def solve(self, a, b):
@@ -306,7 +322,9 @@ def library(rng=None):
     operations = Operations(rng)
     names = {name: getattr(operations, name) for name in dir(Operations) if not name.startswith("_")}
     names |= {"astype": astype, "maximum": maximum, "minimum": minimum, "clip": clip}
-    names["linalg"] = SimpleNamespace(**{name: names.pop(name) for name in ("solve", "inv", "cholesky", "norm")})
+    names["linalg"] = SimpleNamespace(
+        **{name: names.pop(name) for name in ("solve", "inv", "cholesky", "norm")}
+    )
     names["np"] = Numpy(**names)
     names |= {name: getattr(np, name) for name in FROM_NUMPY.split()}
     names |= {name: overloaded(name, names[name]) for name in ("sum", "max", "min")}
@@ -379,5 +397,7 @@ def disagreement(found, text, kernel, inputs, mutable=()):
                 error, spread = abs(as_real(a) - as_real(b)), abs(as_real(c) - as_real(b))
                 excused = (error <= SPREADS_ALLOWED * spread) | ~np.isfinite(spread) | (not is_float(a))
                 wrong[i] &= ~(excused & ~same_cells(b, c))
-    problems = [first_difference(i, found[i], expected[i], cells) for i, cells in enumerate(wrong) if cells.any()]
+    problems = [
+        first_difference(i, found[i], expected[i], cells) for i, cells in enumerate(wrong) if cells.any()
+    ]
     return problems[0] if problems else None

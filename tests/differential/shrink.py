@@ -30,13 +30,22 @@ def with_fewer_statements(case):
             end += 1
         shorter = replace(case, lines=case.lines[:at] + case.lines[end:])
         yield shorter
-        yield replace(shorter, parameters=tuple(replace(p, role="") if re.search(rf"\b{p.name}\b", line) else p for p in case.parameters))
+        yield replace(
+            shorter,
+            parameters=tuple(
+                replace(p, role="") if re.search(rf"\b{p.name}\b", line) else p for p in case.parameters
+            ),
+        )
     for at, name in reversed(defined):
         try:
             value = replace(case, lines=case.lines[: at + 1], results=(name,)).expected()[0]
         except Exception:
             continue
-        yield replace(case, lines=case.lines[:at] + case.lines[at + 1 :], parameters=(*case.parameters, Parameter(name, value)))
+        yield replace(
+            case,
+            lines=case.lines[:at] + case.lines[at + 1 :],
+            parameters=(*case.parameters, Parameter(name, value)),
+        )
 
 
 def with_plainer_parameters(case):
@@ -51,7 +60,9 @@ def with_smaller_extents(case):
     for n in sorted({n for p in case.parameters for n in p.value.shape if n > 1}, reverse=True):
         for smaller in sorted({1, 2, n // 2} - {n}):
             cuts = [tuple(slice(smaller if m == n else m) for m in p.value.shape) for p in case.parameters]
-            parameters = [replace(p, value=np.array(p.value[cut])) for p, cut in zip(case.parameters, cuts, strict=True)]
+            parameters = [
+                replace(p, value=np.array(p.value[cut])) for p, cut in zip(case.parameters, cuts, strict=True)
+            ]
             lines = [re.sub(rf"\b{n}\b", str(smaller), line) for line in case.lines]
             yield replace(case, parameters=tuple(parameters), lines=tuple(lines))
 

@@ -11,7 +11,9 @@ import numpy as np
 from . import judge
 
 # What kiln may refuse although NumPy runs it. The manual lists these.
-DECLINED = re.compile("depends on NumPy's memory layout|loop of run-time length|may have no passes|NumPy would give f16")
+DECLINED = re.compile(
+    "depends on NumPy's memory layout|loop of run-time length|may have no passes|NumPy would give f16"
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,10 @@ class Setup:
         return ["--backend", self.backend, "--target", self.target]
 
     def __str__(self):
-        return f"CC='{self.compiler}' " * (self.backend == "c") + f"kiln check {' '.join(self.options())} --threads {self.threads}"
+        return (
+            f"CC='{self.compiler}' " * (self.backend == "c")
+            + f"kiln check {' '.join(self.options())} --threads {self.threads}"
+        )
 
 
 class Refused(Exception):
@@ -53,7 +58,9 @@ class Bench:
         for name, value in case.inputs().items():
             np.save(self.folder / f"{name}.npy", value)
         files = [f"out{i}.npy" for i in range(len(case.results) + len(case.mutable()))]
-        words = [f"{name}={name}.npy" for name in case.inputs()] + [word for file in files for word in ("-o", file)]
+        words = [f"{name}={name}.npy" for name in case.inputs()] + [
+            word for file in files for word in ("-o", file)
+        ]
         done = self.command("run", case.text(), case.name, *words, *options, compiler=compiler)
         if done.returncode:
             raise Refused(first_error(done))
@@ -67,11 +74,15 @@ class Bench:
         lines = tuple(re.sub(r" in ([^p]*):$", r" in list(\1):", line) for line in case.lines)
         if lines == case.lines:
             return None
-        return difference("unrolling differs", found, self.outputs(replace(case, lines=lines), "--backend", "interp"))
+        return difference(
+            "unrolling differs", found, self.outputs(replace(case, lines=lines), "--backend", "interp")
+        )
 
     def against_interpreter(self, case, setup):
         """On the case's own inputs, which have the special values that `kiln check` does not try."""
-        found = self.outputs(case, *setup.options(), "--threads", setup.threads.split(",")[-1], compiler=setup.compiler)
+        found = self.outputs(
+            case, *setup.options(), "--threads", setup.threads.split(",")[-1], compiler=setup.compiler
+        )
         return difference("the interpreter disagrees", found, self.outputs(case, "--backend", "interp"))
 
     def attempt(self, test, case, *arguments):
@@ -84,12 +95,24 @@ class Bench:
     def check(self, cases, setup):
         """`kiln check` on them all at once. Returns the faulty cases, each with its fault."""
         text = "\n\n".join(case.text() for case in cases)
-        done = self.command("check", text, *setup.options(), "--threads", setup.threads, compiler=setup.compiler)
+        done = self.command(
+            "check", text, *setup.options(), "--threads", setup.threads, compiler=setup.compiler
+        )
         if done.returncode == 0 or len(cases) == 1:
             return [(cases[0], first_error(done))] if done.returncode else []
-        named = [case for case in cases if re.search(rf"(WRONG +|error: .*\b){case.name}\b", done.stdout + done.stderr)]
-        others = [] if "WRONG" in done.stdout else [case for case in cases if all(case is not c for c in named)]
-        parts = [*[[case] for case in named], others] if named else [cases[: len(cases) // 2], cases[len(cases) // 2 :]]
+        named = [
+            case
+            for case in cases
+            if re.search(rf"(WRONG +|error: .*\b){case.name}\b", done.stdout + done.stderr)
+        ]
+        others = (
+            [] if "WRONG" in done.stdout else [case for case in cases if all(case is not c for c in named)]
+        )
+        parts = (
+            [*[[case] for case in named], others]
+            if named
+            else [cases[: len(cases) // 2], cases[len(cases) // 2 :]]
+        )
         return [fault for part in parts if part for fault in self.check(part, setup)]
 
     def check_one(self, case, setup):
