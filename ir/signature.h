@@ -6,6 +6,7 @@
 
 /* A plan's arrays have at most MAX_RANK axes. Products and fold orders add some of their own. */
 enum { MAX_RANK = 32, MAX_AXES = 48 };
+#define MAX_ARRAY_BYTES ((int64_t)1 << 46)
 
 typedef struct {
     int rank;

@@ -44,6 +44,14 @@ void put_bytes(Text *text, const void *bytes, size_t length)
     text->bytes[text->length] = '\0';
 }
 
+void put_code_point(Text *text, uint32_t code)
+{
+    static const unsigned leads[] = {0, 0xC0, 0xE0, 0xF0};
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    put(text, "%c", leads[more] | code >> 6 * more);
+    while (more--) put(text, "%c", 0x80 | (code >> 6 * more & 0x3F));
+}
+
 void put_integers(Text *text, const int64_t *values, int count)
 {
     for (int i = 0; i < count; i++) put(text, "%s%" PRId64, i ? ", " : "", values[i]);

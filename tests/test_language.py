@@ -37,7 +37,7 @@ PYTHON = r"""
 1_000, 0x_fF, 0o17, 0b101, 00, 1e3, 1.e-7, .5, 1_0.2_5e1_0, 1e22, 1e16, 0.1 + 0.2, -0.0, 1e999, 5e-324
 6 & 3, 6 | 3, 6 ^ 3, ~5, 1 << 40, -9 >> 1, True + True, True & False, -True, not 0, 1 + 2 * 3 - 4
 1 < 2 < 3, 1 < 3 < 2, (1 < 2) < 3, 1 == 1.0, 2 ** 53 + 1 == 2.0 ** 53, (1, 2) < (1, 3), [1] == (1,), 'a' < 'b'
-0 or 2, 0 and 1 / 0, 1 or 1 / 0, 1 and 0 or 3, 1 if [] else 2 if () else 3, None is None, 1 is not None
+0 or 2, 0 and 1 / 0, 1 or 1 / 0, 1 and 0 or 3, 1 if [] else 2 if () else 3, None is None, [] is not None
 2 in (1, 2), 'b' not in 'abc', 5 in range(3), (1, 2) + (3,), [0] * 3, 2 * 'ab', [1] * -1, (*[1, 2], *range(2))
 [1, 2, 3, 4][::-1], (1, 2, 3)[-2:], 'größe'[2:4], len('größe'), [1, 2, 3][5:], list(range(9)[7:1:-3]), (1,)[-1]
 [i * j for i in range(3) for j in range(i) if j != 1], [[j for j in range(i)] for i in (1, 2)]
@@ -149,7 +149,7 @@ FIXED_LOOPS = {
     "rows": "for t, (a, b) in enumerate(zip(x[:N], x[::-1])):\n    y[t] = a * b",
     "temporary kept": "for t in range(N):\n    last = x[t] * 2\n    y[t] = last\nreturn last * t",
     "appended": "h, all = x[0], []\nfor t in range(N):\n    h = maximum(h, x[t])\n    all.append(h)\ny[:N] = stack(all)\nreturn all[7]",
-    "a constant for each pass": "W = [eye(2) * i + 1 for i in range(N)]\nfor t, w in enumerate(W):\n    y[t] = x[t] @ w",
+    "a constant for each pass": "W = [array([[i, 1], [2, -i]], f32) for i in range(12)]\nfor t, w in enumerate(W):\n    y[t] = x[t] @ w",
 }
 UNROLLED = {
     "reads its list": "all = [x[0]]\nfor t in range(N):\n    y[t] = all[-1] + x[t]\n    all.append(x[t] * len(all))",
@@ -235,7 +235,7 @@ WRONG = {
     "return ^einsum('ij,jk', x, x)": "[3, 4] and [3, 4]",
     "return ^concat([x, x.T])": "[3, 4] and [4, 3]",
     "return ^conv2d(x[None, None], ones((1, 2, 1, 1)))": "[1, 1, 3, 4]",
-    "return ^linalg.solve(x, x)": "square",
+    "return linalg.^solve(x, x)": "square",
     "return x^[3]": "index 3 is out of range",
     "return x^[[0, 7]]": "index 7 is out of range",
     "return x^[x > 0]": "use where",
@@ -365,7 +365,7 @@ ENDLESS = {
     "x = zeros((1,) * 33)": "limit of 32",
     "x = []; x.append(x); array(x)": "limit of 32",
     "for i in range(10**12): pass": "a million",
-    "def k(x: f32):\n for i in range(10**12): x = x + 1\n return x": "a million",
+    "def k(x: f32):\n for i in range(10**12): x = -x\n return x": "a million",
     "x = list(range(10**12))": "a million",
     "def f(n): return n and f(n - 1) + f(n - 1)\nf(60)": "a million",
     "x = (1,)\nfor i in range(60): x = (x, x)\nx == x": "a million",

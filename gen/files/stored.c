@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const int64_t MAX_ARRAY_BYTES = (int64_t)1 << 46;
-
 void scan_fail(const Scanner *scanner, const char *problem)
 {
     fail(scanner->job, scanner->place, "%s: %s", scanner->subject, problem);
@@ -59,10 +57,7 @@ static void scan_unicode(Scanner *scanner, Text *text)
     unsigned code = scan_code_unit(scanner);
     if (code >> 10 == 0xD800 >> 10 && scan_accept(scanner, "\\u"))
         code = 0x10000 + ((code & 0x3FF) << 10) + (scan_code_unit(scanner) & 0x3FF);
-    static const unsigned leads[] = {0, 0xC0, 0xE0, 0xF0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    put(text, "%c", leads[more] | code >> 6 * more);
-    while (more--) put(text, "%c", 0x80 | (code >> 6 * more & 0x3F));
+    put_code_point(text, code);
 }
 
 const char *scan_string(Scanner *scanner)

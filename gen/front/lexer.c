@@ -84,14 +84,6 @@ static uint32_t decode(const Lexer *lexer, size_t at, size_t *length)
     return code;
 }
 
-static void put_code_point(Text *out, uint32_t code)
-{
-    static const unsigned char leads[] = {0, 0xC0, 0xE0, 0xF0};
-    int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    put(out, "%c", leads[more] | code >> 6 * more);
-    while (more--) put(out, "%c", 0x80 | (code >> 6 * more & 0x3F));
-}
-
 /* Beyond ASCII, this leaves out the blocks of spaces, punctuation and symbols, which get pasted by mistake.
  */
 static bool is_letter(uint32_t code)

@@ -12,8 +12,6 @@ enum {
     MAX_VALUE_BYTES = 512 << 20,
 };
 
-#define MAX_ARRAY_BYTES ((int64_t)1 << 46)
-
 /* The parser and the evaluator recurse, on whichever thread called the library. The zero value is ready. */
 typedef struct {
     uintptr_t start, floor;

@@ -32,14 +32,14 @@ static Value in_pass(Value value, int pass)
 }
 
 /* A sparse constant must stay by itself, for its zeros to be skipped. */
-static bool is_dense_constant(const Node *node)
+static bool is_dense_constant(Evaluator *ev, const Node *node)
 {
     const Node *source = node->kind == NODE_VIEW && !node->window.lookups.count ? node->args[0] : node;
-    if (source->kind != NODE_CONSTANT) return false;
-    if (node->shape.rank < 2) return true;
+    const void *known = constant_cells(ev, source);
+    if (!known || node->shape.rank < 2) return known != NULL;
     int64_t cells = shape_cells(source->shape), nonzeros = 0;
     for (int64_t at = 0; at < cells && 2 * nonzeros < cells; at++)
-        nonzeros += bits_to_double(source->type, cell_load(source->type, source->data, at)) != 0;
+        nonzeros += bits_to_double(source->type, cell_load(source->type, known, at)) != 0;
     return 2 * nonzeros >= cells;
 }
 
@@ -50,7 +50,7 @@ static Value stacked_constants(Evaluator *ev, const RolledLoop *loop, Values ite
     EACH(item, items) {
         Node *node = read_array(ev, item->array);
         if (!first->shape.rank || node->type != array_type(first) || !same_shape(node->shape, first->shape) ||
-            !is_dense_constant(node))
+            !is_dense_constant(ev, node))
             return NONE_VALUE;
         PUSH(ev->job, nodes, node);
     }
