@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIGNMENT = 16, CHUNK_BYTES = 96 << 10, QUOTED_BYTES = 200 };
+enum { ALIGNMENT = 16, CHUNK_BYTES = 120 << 10, QUOTED_BYTES = 200 };
 
 struct Chunk {
     Chunk *older;
@@ -14,9 +14,23 @@ struct Chunk {
     _Alignas(ALIGNMENT) char bytes[];
 };
 
+static Chunk *pop(Chunk **list)
+{
+    Chunk *chunk = *list;
+    *list = chunk->older;
+    return chunk;
+}
+
+static void push(Chunk **list, Chunk *chunk)
+{
+    chunk->older = *list;
+    *list = chunk;
+}
+
 void job_free(Job *job)
 {
     job_release(job, (Mark){0});
+    while (job->spare) free(pop(&job->spare));
     free(job->error);
     *job = (Job){0};
 }
@@ -29,9 +43,10 @@ Mark job_mark(const Job *job)
 void job_release(Job *job, Mark mark)
 {
     while (job->chunk != mark.chunk) {
-        Chunk *older = job->chunk->older;
-        free(job->chunk);
-        job->chunk = older;
+        if (job->chunk->size == CHUNK_BYTES)
+            push(&job->spare, pop(&job->chunk));
+        else
+            free(pop(&job->chunk));
     }
     job->used = mark.used;
     job->allocated = mark.allocated;
@@ -52,11 +67,10 @@ static void *reserve(Job *job, size_t count, size_t size)
     bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (!job->chunk || bytes > job->chunk->size - job->used) {
         size_t room = MAX(bytes, (size_t)CHUNK_BYTES);
-        Chunk *chunk = malloc(sizeof(Chunk) + room);
+        Chunk *chunk = room == CHUNK_BYTES && job->spare ? pop(&job->spare) : malloc(sizeof(Chunk) + room);
         if (!chunk) fail_to_allocate(job);
-        chunk->older = job->chunk;
         chunk->size = room;
-        job->chunk = chunk;
+        push(&job->chunk, chunk);
         job->used = 0;
     }
     job->used += bytes;

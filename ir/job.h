@@ -28,6 +28,7 @@ typedef struct Chunk Chunk;
 /* The zero value is ready to use. */
 typedef struct {
     Chunk *chunk;
+    Chunk *spare;     /* released, and kept so that their pages need not be faulted in again */
     size_t used;      /* of the newest chunk */
     size_t allocated; /* in all, for limits */
     jmp_buf *handler; /* of the innermost `attempt` */

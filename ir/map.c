@@ -19,10 +19,9 @@ static uint64_t hash_of(const char *key, size_t length)
             memcpy(&word, key + at, 8);
         else
             memcpy(&word, key + at, length - at);
-        hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
-        hash ^= hash >> 32;
+        hash = ((hash << 23 | hash >> 41) ^ word) * 0x9E3779B97F4A7C15U;
     }
-    return hash;
+    return hash ^ hash >> 29 ^ hash >> 47;
 }
 
 static MapEntry *entry_of(const Map *map, const void *key, size_t length, uint64_t hash)
@@ -43,7 +42,7 @@ static void insert(Map *map, MapEntry *entry)
 static void grow(Job *job, Map *map)
 {
     Map old = *map;
-    size_t capacity = MAX(16, 4 * old.capacity);
+    size_t capacity = MAX(32, 4 * old.capacity);
     map->buckets = NEW_ARRAY(job, MapEntry *, capacity);
     map->capacity = capacity;
     for (size_t i = 0; i < old.capacity; i++)

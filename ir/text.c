@@ -17,7 +17,7 @@ void put_list(Text *text, const char *format, va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);
-    make_room(text, 0);
+    make_room(text, 2 * strlen(format) + 16); /* nearly always enough to format only once */
     size_t room = text->capacity - text->length;
     size_t length = (size_t)vsnprintf(text->bytes + text->length, room, format, arguments);
     if (length >= room) {

@@ -3,7 +3,7 @@
  * granule of one cell always works. */
 #include "gen/lower/gather.h"
 
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
 int consecutive_lanes(const Cells *vector, int first)
@@ -13,23 +13,38 @@ int consecutive_lanes(const Cells *vector, int first)
     return end - first;
 }
 
-static int compare_cells(const void *a, const void *b)
+/* A merge sort, for cells that mostly come in order: that case costs one comparison a cell. */
+static int sort_distinct(int64_t *cells, int count, int64_t *spare)
 {
-    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
-    return (x > y) - (x < y);
+    int sorted = MIN(1, count);
+    while (sorted < count && cells[sorted - 1] < cells[sorted]) sorted++;
+    if (sorted == count) return count;
+    int half = count / 2, left = sort_distinct(cells, half, spare), i = 0, j = half, kept = 0;
+    int end = half + sort_distinct(cells + half, count - half, spare);
+    memcpy(spare, cells, (size_t)left * sizeof *cells);
+    while (i < left || j < end) {
+        int64_t least = j == end || (i < left && spare[i] <= cells[j]) ? spare[i] : cells[j];
+        i += i < left && spare[i] == least;
+        j += j < end && cells[j] == least;
+        cells[kept++] = least;
+    }
+    return kept;
+}
+
+/* Of `lanes` lanes from `first`. */
+static CellSet cells_in_lanes(Job *job, const Cells *vectors, int count, int first, int lanes)
+{
+    CellSet set = {NEW_ARRAY(job, int64_t, count * lanes * 3 / 2)};
+    for (const Cells *vector = vectors; vector < vectors + count; vector++)
+        for (int lane = first; lane < MIN(first + lanes, vector->lanes); lane++)
+            if (vector->cells[lane] != NO_CELL) set.at[set.count++] = vector->cells[lane];
+    set.count = sort_distinct(set.at, set.count, set.at + set.count);
+    return set;
 }
 
 CellSet cell_set(Job *job, const Cells *vectors, int count)
 {
-    CellSet set = {NEW_ARRAY(job, int64_t, count * MAX_LANES)};
-    int all = 0;
-    for (const Cells *vector = vectors; vector < vectors + count; vector++)
-        for (int lane = 0; lane < vector->lanes; lane++)
-            if (vector->cells[lane] != NO_CELL) set.at[all++] = vector->cells[lane];
-    qsort(set.at, (size_t)all, sizeof *set.at, compare_cells);
-    for (int i = 0; i < all; i++)
-        if (i == 0 || set.at[i] != LAST(set)) set.at[set.count++] = set.at[i];
-    return set;
+    return cells_in_lanes(job, vectors, count, 0, MAX_LANES);
 }
 
 int cell_rank(CellSet set, int64_t cell)
@@ -109,19 +124,14 @@ static bool cover_block(const Gather *gather, int vector, int vectors, int lane,
 {
     Job *job = gather->builder->job;
     Mark mark = job_mark(job);
-    Cells *block = NEW_ARRAY(job, Cells, vectors);
-    for (int i = 0; i < vectors; i++) {
-        const Cells *wanted = &gather->wanted.at[vector + i];
-        block[i].lanes = MAX(0, MIN(lanes, wanted->lanes - lane));
-        memcpy(block[i].cells, wanted->cells + lane, (size_t)block[i].lanes * sizeof(int64_t));
-    }
-    CellSet set = cell_set(job, block, vectors);
+    const Cells *wanted = &gather->wanted.at[vector];
+    CellSet set = cells_in_lanes(job, wanted, vectors, lane, lanes);
     int64_t *firsts = NEW_ARRAY(job, int64_t, set.count);
     bool covered = cover_set(gather, set, granule, firsts);
     for (int i = 0; covered && i < vectors; i++)
-        for (int at = 0; at < block[i].lanes; at++)
-            windows[vector + i].cells[lane + at] =
-                block[i].cells[at] == NO_CELL ? NO_CELL : firsts[cell_rank(set, block[i].cells[at])];
+        for (int at = lane; at < MIN(lane + lanes, wanted[i].lanes); at++)
+            windows[vector + i].cells[at] =
+                wanted[i].cells[at] == NO_CELL ? NO_CELL : firsts[cell_rank(set, wanted[i].cells[at])];
     job_release(job, mark);
     return covered;
 }
@@ -168,21 +178,22 @@ typedef struct {
     Cells *windows;
 } Way;
 
-static void follow(Network *network, const Gather *gather, Way way, int *nodes)
+/* Gives up once the network costs `limit`. */
+static void follow(Network *network, const Gather *gather, Way way, double limit, int *nodes)
 {
     Route *routes = NEW_ARRAY(gather->builder->job, Route, gather->wanted.count);
-    for (int i = 0; i < gather->wanted.count; i++)
+    for (int i = 0; i < gather->wanted.count && network->cost < limit; i++)
         routes[i] = load_windows(network, &gather->wanted.at[i], &way.windows[i], way.granule);
-    network_route(network, routes, gather->wanted.count, way.blending, nodes);
+    if (network->cost < limit) network_route(network, routes, gather->wanted.count, way.blending, nodes);
 }
 
-static double cost_of(const Gather *gather, Way way)
+static double cost_of(const Gather *gather, Way way, double limit)
 {
     Job *job = gather->builder->job;
     Mark mark = job_mark(job);
     Network *trial =
         network_start(gather->builder, gather->base.buffer->type, gather->base, gather->wanted.count);
-    follow(trial, gather, way, trial->outputs);
+    follow(trial, gather, way, limit, trial->outputs);
     double cost = trial->cost;
     job_release(job, mark);
     return cost;
@@ -197,8 +208,9 @@ static Way cheapest_way(const Gather *gather)
     bool may_blend = !gather->builder->function->target->any_shuffle && count <= MOST_BLENDED;
     int group = GROUP_BYTES / type_size(gather->base.buffer->type);
     Way best = {0};
-    double least = 0;
+    double least = INFINITY;
     for (int granule = widest; granule >= 1; granule /= 2) {
+        if (best.granule > 2 * granule && granule < group) break; /* it is getting worse */
         Cover last = count > 1 && granule > 1 && granule >= MIN(group, widest) ? COVER_COLUMNS : COVER_EACH;
         Cells *previous = NULL;
         for (Cover cover = COVER_EACH; cover <= last; cover++) {
@@ -208,13 +220,13 @@ static Way cheapest_way(const Gather *gather)
             previous = windows;
             for (int blending = 0; blending <= (may_blend && cover == COVER_SHARED); blending++) {
                 Way way = {granule, blending, windows};
-                double cost = cost_of(gather, way);
-                if (best.windows && cost >= least) continue;
+                double cost = cost_of(gather, way, least);
+                if (cost >= least) continue;
                 best = way;
                 least = cost;
             }
         }
-        if (best.windows && least <= count) break; /* hardly more than a load each */
+        if (least <= 1.2 * count) break; /* hardly more than one instruction each */
     }
     return best;
 }
@@ -267,7 +279,7 @@ Network *gather_from_memory(Builder *b, Address base, const Cells *wanted, int c
     }
     if (!gather.wanted.count) return network;
     int *nodes = NEW_ARRAY(b->job, int, gather.wanted.count);
-    follow(network, &gather, cheapest_way(&gather), nodes);
+    follow(network, &gather, cheapest_way(&gather), INFINITY, nodes);
     for (int i = 0; i < count; i++)
         if (numbers[i]) network->outputs[i] = nodes[*numbers[i]];
     return network;

@@ -12,6 +12,17 @@ static int group_lanes(Type type)
     return GROUP_BYTES / type_size(type);
 }
 
+/* Lane counts are powers of two, and these run too often for a division. */
+static int quotient(int n, int power)
+{
+    return n >> __builtin_ctz((unsigned)power);
+}
+
+static int within(int n, int power)
+{
+    return n & (power - 1);
+}
+
 /* Moves whole groups and nothing within them. */
 static bool moves_groups(int group, int lanes, const signed char *picks)
 {
@@ -19,9 +30,10 @@ static bool moves_groups(int group, int lanes, const signed char *picks)
         int from = -1;
         for (int lane = start; lane < MIN(lanes, start + group); lane++) {
             if (picks[lane] == ANY_LANE) continue;
-            if (picks[lane] % group != lane % group || (from >= 0 && from != picks[lane] / group))
+            if (within(picks[lane], group) != within(lane, group) ||
+                (from >= 0 && from != quotient(picks[lane], group)))
                 return false;
-            from = picks[lane] / group;
+            from = quotient(picks[lane], group);
         }
     }
     return true;
@@ -32,9 +44,9 @@ static int reach(int group, int lanes, int input_lanes, const signed char *picks
 {
     int farthest = 0;
     for (int lane = 0; lane < lanes; lane++) {
-        if (picks[lane] == ANY_LANE || picks[lane] / input_lanes != input) continue;
-        int from = picks[lane] % input_lanes;
-        farthest = MAX(farthest, from == lane ? 0 : from / group == lane / group ? 1 : 2);
+        if (picks[lane] == ANY_LANE || quotient(picks[lane], input_lanes) != input) continue;
+        int from = within(picks[lane], input_lanes);
+        farthest = MAX(farthest, from == lane ? 0 : quotient(from, group) == quotient(lane, group) ? 1 : 2);
     }
     return farthest;
 }
@@ -45,8 +57,9 @@ static bool pairs_within_groups(int group, int lanes, int input_lanes, const sig
     bool halves[2] = {true, true}, zips[4] = {true, true, true, true};
     for (int lane = 0; lane < lanes; lane++) {
         if (picks[lane] == ANY_LANE) continue;
-        int input = picks[lane] / input_lanes, from = picks[lane] % group, at = lane % group;
-        bool as_first_group = group == 2 || picks[at] == ANY_LANE || picks[at] % group == from;
+        int input = quotient(picks[lane], input_lanes), from = within(picks[lane], group),
+            at = within(lane, group);
+        bool as_first_group = group == 2 || picks[at] == ANY_LANE || within(picks[at], group) == from;
         for (int first = 0; first < 2; first++) {
             halves[first] &= as_first_group && input == (at < group / 2 ? first : !first);
             for (int high = 0; high < 2; high++)
@@ -64,7 +77,7 @@ double shuffle_cost(const Target *target, Type type, int lanes, int input_lanes,
     for (int lane = 0; lane < lanes; lane++) {
         if (picks[lane] == ANY_LANE) continue;
         two |= picks[lane] >= input_lanes;
-        repeats &= picks[lane] == lane % input_lanes;
+        repeats &= picks[lane] == within(lane, input_lanes);
         joins &= picks[lane] == lane;
         one_lane &= only == ANY_LANE || only == picks[lane];
         only = picks[lane];
@@ -125,7 +138,7 @@ static int join(Network *network, int lanes, int x, int y)
 {
     NetworkNode node = {lanes, x, y};
     int period = network->nodes.at[x].lanes * (y == NO_NODE ? 1 : 2);
-    for (int lane = 0; lane < lanes; lane++) node.picks[lane] = (signed char)(lane % period);
+    for (int lane = 0; lane < lanes; lane++) node.picks[lane] = (signed char)within(lane, period);
     return add(network, &node);
 }
 
@@ -156,12 +169,14 @@ typedef struct {
 static Sources sources_of(const Route *route)
 {
     Sources sources = {0};
-    for (int lane = 0; lane < route->lanes; lane++) {
-        if (route->sources[lane] == NO_SOURCE) continue;
-        int node = route->sources[lane] / MAX_LANES, at = 0;
-        while (at < sources.count && sources.nodes[at] < node) at++;
-        if (at < sources.count && sources.nodes[at] == node) continue;
-        memmove(&sources.nodes[at + 1], &sources.nodes[at], (size_t)(sources.count++ - at) * sizeof node);
+    for (int lane = 0, last = NO_NODE; lane < route->lanes; lane++) {
+        int node = route->sources[lane] / MAX_LANES, at = sources.count;
+        if (route->sources[lane] == NO_SOURCE || node == last) continue;
+        last = node;
+        while (at > 0 && sources.nodes[at - 1] > node) at--;
+        if (at > 0 && sources.nodes[at - 1] == node) continue;
+        for (int later = sources.count++; later > at; later--)
+            sources.nodes[later] = sources.nodes[later - 1];
         sources.nodes[at] = node;
     }
     return sources;
@@ -281,7 +296,7 @@ static int try_pair(Butterfly *fly, const Route *const pair[2], int middle, int 
     for (int half = 0; half < 2; half++)
         for (int lane = 0; lane < lanes; lane++)
             settled += fly->halves[half].sources[lane] != NO_SOURCE &&
-                       fly->halves[half].sources[lane] % MAX_LANES / group == lane / group;
+                       quotient(fly->halves[half].sources[lane] % MAX_LANES, group) == quotient(lane, group);
     return settled;
 }
 

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 
 /* Proposals are lowered until this many instructions have been made, and only while their rough cost is near.
- */
-enum { INSTRUCTION_BUDGET = 6000, REFINED = 2 };
+ * A target without multiply-adds is a fallback for old machines, and repays little search. */
+enum { INSTRUCTION_BUDGET = 6000, FALLBACK_BUDGET = 1000, REFINED = 2 };
 static const double NEAR = 2.5;
 
 typedef struct {
@@ -33,7 +33,7 @@ static void try_tiling(Search *search, const Tiling *tiling)
     PUSH(search->job, search->ranked, (Candidate){*tiling, cycles});
 }
 
-/* Whether some tile's run may leave lanes over. */
+/* Whether some tile's run ends with points that fill no vector, however narrow. */
 static bool has_edges(const Search *search, const Tiling *tiling)
 {
     if (!tiling->run_axes) return false;
@@ -41,7 +41,8 @@ static bool has_edges(const Search *search, const Tiling *tiling)
     int64_t run = 1, lanes = tiling->vector_bytes / type_size(search->nest->exprs.at[0].type);
     for (int i = 0; i < tiling->run_axes - 1; i++) run *= tiling->sizes[tiling->run[i]];
     int64_t left = outer < search->nest->kept ? search->nest->extents[outer] % tiling->sizes[outer] : 0;
-    return run * tiling->sizes[outer] % lanes || run * left % lanes;
+    int64_t over[] = {run * tiling->sizes[outer] % lanes, run * left % lanes};
+    return (over[0] & (over[0] - 1)) || (over[1] & (over[1] - 1));
 }
 
 static void refine(Search *search, Tiling tiling)
@@ -56,9 +57,9 @@ Candidates rank_tilings(Job *job, const Target *target, const Nest *nest, bool t
 {
     Search search = {job, target, nest, traffic_of(job, target, nest)};
     Candidates proposals = propose_tilings(job, target, nest, search.traffic);
+    int budget = target->fma ? INSTRUCTION_BUDGET : FALLBACK_BUDGET;
     EACH(proposal, proposals) {
-        if (!thorough &&
-            (search.instructions > INSTRUCTION_BUDGET || proposal->cycles > NEAR * proposals.at->cycles))
+        if (!thorough && (search.instructions > budget || proposal->cycles > NEAR * proposals.at->cycles))
             break;
         Tiling tiling = proposal->tiling;
         try_tiling(&search, &tiling);
@@ -68,7 +69,7 @@ Candidates rank_tilings(Job *job, const Target *target, const Nest *nest, bool t
     }
     sort_candidates(search.ranked);
     for (int i = 0, count = search.ranked.count; i < (thorough ? count : MIN(REFINED, count)); i++)
-        if (thorough || search.ranked.at[i].cycles < 1.2 * search.ranked.at->cycles)
+        if (thorough || (target->fma && search.ranked.at[i].cycles < 1.1 * search.ranked.at->cycles))
             refine(&search, search.ranked.at[i].tiling);
     sort_candidates(search.ranked);
     return search.ranked;
