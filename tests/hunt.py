@@ -1,13 +1,13 @@
 #!/usr/bin/env python3
 """Hunts for wrong results with random plans: `tests/hunt.py --seconds 600`.
 
-Each plan holds many kernels. The interpreter must agree with NumPy on each, and one back end, target and compiler,
-drawn afresh for each plan, must agree with the interpreter bit for bit. A fault is shrunk and printed as a plan.
+Each plan holds many kernels. The interpreter must agree with NumPy on each. Then libtcc, and one setup drawn
+afresh for each plan (back end, target, compiler, threads, schedule), must agree with the interpreter bit for
+bit. A fault is shrunk and printed as a plan.
 """
 
 import argparse
 import itertools
-import platform
 import random
 import shutil
 import subprocess
@@ -15,75 +15,96 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from differential.generate import random_case
 from differential.shrink import shrink
-from differential.trial import Bench, Setup, kind_of
+from differential.trial import DECLINED, Bench, Setup, kind_of
 
+TESTS = Path(__file__).resolve().parent
 KERNELS_A_PLAN = {"small": 20, "medium": 10, "large": 4}
 SCALE_BY_SEED = ["small"] * 6 + ["medium"] * 3 + ["large"]
-SHRUNK_OF_A_KIND = 3
+SHRUNK_OF_A_KIND = 2
+
+LEVELS = {"-O0": 6, "-O1": 1, "-O2": 1, "-O3 -ffp-contract=fast": 2}
+ARM = {"target": "aarch64", "way": "program", "compiler": "aarch64-linux-gnu-gcc", "runner": "qemu-aarch64"}
+AVX512_ON_AVX2 = f"gcc -include {TESTS}/c/avx512_on_avx2.h"
+# How often each is drawn, on an x86-64 machine.
+SETUPS = {
+    Setup("llvm"): 8,
+    Setup("llvm", way="program", compiler="cc"): 6,
+    Setup("llvm", "x86-64"): 2,
+    Setup("llvm", "generic"): 1,
+    Setup("llvm", **ARM): 2,
+    Setup("c", compiler="gcc"): 2,
+    Setup("c", compiler="clang"): 2,
+    Setup("c", way="program", compiler="gcc"): 2,
+    Setup("c", way="program", compiler="clang"): 2,
+    Setup("c", "x86-64", compiler="clang"): 1,
+    Setup("c", "x86-64", "program", compiler="gcc"): 1,
+    Setup("c", "generic", "program", compiler="gcc"): 1,
+    Setup("c", "x86-64-v4", "program", compiler=AVX512_ON_AVX2): 2,
+    Setup("c", **ARM): 1,
+    Setup("c", "x86-64-v4", "proof", compiler="cc"): 5,
+    Setup("c", "aarch64", "proof", compiler="cc"): 3,
+}
 
 
-def draw_setup(seed, backends):
-    draw = random.Random(seed).choice
-    compilers = [name for name in ("gcc", "clang") if shutil.which(name)] or ["cc"]
-    targets = ["native"] * 4 + ["generic"] + ["x86-64"] * (platform.machine() == "x86_64")
-    compiler = f"{draw(compilers)} {draw(['-O0', '-O1', '-O2', '-O3 -ffp-contract=fast'])}"
-    return Setup(draw(backends), draw(targets), draw(["1,2", "1,3", "1,7"]), compiler)
+def draw_setups(seed, backends):
+    draw = random.Random(seed)
+    usable = {
+        setup: weight
+        for setup, weight in SETUPS.items()
+        if setup.backend in backends and all(map(shutil.which, [setup.compiler.split()[0], *setup.runner.split()]))
+    }
+    threads, schedule = draw.choice([2, 3, 7]), draw.choice([0, seed + 1])
+    for setup in draw.choices(list(usable), list(usable.values())) if usable else []:
+        level = draw.choices(list(LEVELS), list(LEVELS.values()))[0]
+        yield replace(setup, threads=threads, schedule=schedule, compiler=f"{setup.compiler} {level}")
+    if "tcc" in backends:
+        yield Setup("tcc", way=draw.choice(["check", "check", "run"]), threads=threads)
 
 
-def faults_of_plan(bench, seed, setup):
-    """Yields each case that fails, with its fault and the test that shows it. `setup` may be None."""
+def faults_of_plan(bench, seed, setups, counts):
+    """Yields each case that fails, with its fault and the setup that shows it, which is None for NumPy."""
     scale, sound = SCALE_BY_SEED[seed % len(SCALE_BY_SEED)], []
+    bench.interpreted.clear()
     for case in (random_case(100 * seed + i, scale) for i in range(KERNELS_A_PLAN[scale])):
-        fault = bench.attempt(bench.against_numpy, case)
-        if fault is None:
+        fault = bench.fault_of([case])
+        declined = fault and DECLINED.search(fault)
+        counts["declined" if declined else "kernels"] += 1
+        if not fault:
             sound.append(case)
-        elif fault != "declined":
-            yield case, fault, partial(bench.attempt, bench.against_numpy)
-    if setup is None or not sound:
-        return
-    faults = bench.check(sound, setup)
-    yield from ((case, fault, partial(bench.check_one, setup=setup)) for case, fault in faults)
-
-    def on_own_inputs(case):
-        return bench.attempt(bench.against_interpreter, case, setup)
-
-    for case in [] if faults else [case for case in sound if case.has_special_values()][:3]:
-        if fault := on_own_inputs(case):
-            yield case, fault, on_own_inputs
+        elif not declined:
+            yield case, fault, None
+    for setup in setups:
+        counts[f"{setup.backend} on {setup.target}" if setup.way != "proof" else "only proved"] += len(sound)
+        counts["scheduled at random"] += len(sound) if setup.schedule else 0
+        yield from ((case, fault, setup) for case, fault in bench.faults(sound, setup))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kiln", type=Path, default=Path(__file__).parent.parent / "build" / "kiln")
+    parser.add_argument("--kiln", type=Path, default=TESTS.parent / "build" / "kiln")
     parser.add_argument("--seed", type=int, default=0, help="of the first plan; the rest count up")
     parser.add_argument("--seconds", type=float, default=60, help="0 runs one plan")
     parser.add_argument("--backends", help="with commas; 'interp' compares with NumPy alone (default: all)")
     options = parser.parse_args()
-    version = subprocess.run([options.kiln, "--version"], capture_output=True, text=True, check=True).stdout
+    version = subprocess.run([options.kiln.resolve(), "--version"], capture_output=True, text=True, check=True).stdout
     backends = options.backends.split(",") if options.backends else version.partition("back ends:")[2].split()
-    end, kernels, kinds = time.monotonic() + options.seconds, Counter(), Counter()
+    end, counts, kinds = time.monotonic() + options.seconds, Counter(), Counter()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options.kiln.resolve(), folder)
         for seed in itertools.count(options.seed):
-            setup = draw_setup(seed, backends)
-            kernels[setup.backend] += KERNELS_A_PLAN[SCALE_BY_SEED[seed % len(SCALE_BY_SEED)]]
-            for case, fault, test in faults_of_plan(
-                bench, seed, None if setup.backend == "interp" else setup
-            ):
+            for case, fault, setup in faults_of_plan(bench, seed, draw_setups(seed, backends), counts):
                 kinds[kind_of(fault)] += 1
                 if kinds[kind_of(fault)] <= SHRUNK_OF_A_KIND:
-                    case, fault = shrink(case, fault, test)
-                    print(f"# {fault}\n# --seed {seed}: {setup}\n{case.text()}", flush=True)
+                    case, fault = shrink(case, fault, lambda case, setup=setup: bench.fault_of([case], setup))
+                print(f"# {fault}\n# --seed {seed}: {setup or 'NumPy'}\n{case.text()}", flush=True)
             if time.monotonic() > end:
                 break
-    print(
-        f"seeds {options.seed} to {seed}: {kernels.total()} kernels {dict(kernels)}, {bench.declined} declined"
-    )
+    print(f"seeds {options.seed} to {seed}: {dict(sorted(counts.items()))}, {kinds.total()} faults")
     for kind, count in kinds.most_common():
         print(f"{count:6} {kind}")
     return bool(kinds)

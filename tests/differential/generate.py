@@ -105,12 +105,7 @@ class Writer:
         if math.prod(shape) > 2 * self.scale.cells:
             raise Unsuitable
         value = self.cells(shape, dtype or self.dtype()) if value is None else np.asarray(value)
-        parameter, axes = Parameter(self.name("p"), value, role), range(len(shape))
-        if shape and self.chance(0.12):
-            parameter = replace(parameter, order=tuple(reversed(axes)))
-        elif shape and self.chance(0.12):
-            order = self.random.sample(axes, len(shape)) if self.chance(0.4) else axes
-            parameter = replace(parameter, order=tuple(order), gap=self.choice([0, 1, 2, 5, 16]))
+        parameter = Parameter(self.name("p"), value, role).laid_out(self.random)
         self.parameters.append(parameter)
         self.values[parameter.name] = judge.as_argument(value, role == "Mut")
         return parameter.name
@@ -136,6 +131,8 @@ class Writer:
             return self.choice(known)
         if self.counters and self.chance(0.5):
             counter, passes = self.choice(self.counters)
+            if passes < 9 and counter[0] == "t" and self.chance(0.2):
+                return f"[{self.constant(shape)} + astype(array(i), u8) for i in range({passes})][{counter}]"
             return f"{self.parameter((passes, *shape))}[{self.choice([counter, counter, f'-1 - {counter}'])}]"
         if self.chance(0.1):
             return self.constant(shape)
@@ -482,11 +479,12 @@ class Writer:
         return [*lines, line]
 
     def loop(self):
-        (start, shape), state, counter = self.operand(), self.name("s"), self.name("t")
+        (start, shape), state = self.operand(), self.name("s")
         passes = min(
             self.choice([0, 1, 3, 5, 6, 8, 13, 40, 70]), 1 + 2 * self.scale.cells // max(math.prod(shape), 1)
         )
         count = self.parameter((), value=np.int64(passes)) if self.chance(0.3) else passes
+        counter, parameters = self.name("t" if count == passes else "r"), len(self.parameters)
         passes = max(passes, 1) + (count != passes) * self.between(0, 2)
         header = self.weighted(
             {f"range({count})": 6, f"reversed(range({count}))": 2, f"range(1, {count}, 2)": 1}
@@ -506,9 +504,20 @@ class Writer:
             f"{state} += astype({last}, {dtype})",
         ]))  # fmt: skip
         self.execute(body[-1])
-        if self.values[state].shape != shape:
+        never_written = count in (0, 1) and any(p.role == "Mut" for p in self.parameters[parameters:])
+        if self.values[state].shape != shape or never_written:
             raise Unsuitable
-        if self.chance(0.5):
+        after = []
+        if isinstance(count, int) and count > 1 and self.chance(0.25):
+            log = self.name("v")
+            lines.append(f"{log} = []")
+            body.insert(self.choice([0, len(body)]), f"{log}.append({self.choice([state, f'{state} * 2'])})")
+            after.append(f"{log} = stack({log}, {self.choice([0, 0, -1])})")
+            self.values[log] = np.zeros((passes, *shape))
+            if not self.counters[:-1]:
+                self.pool.insert(outside, log)
+                outside += 1
+        elif self.chance(0.5):
             log = self.name("v")
             lines.append(f"{log} = zeros({spelled([passes, *shape])}, {dtype})")
             body.append(f"{log}[{counter}] = astype({state}, {dtype})")
@@ -516,7 +525,7 @@ class Writer:
             outside += 1
         self.counters.pop()
         self.pool[outside + 1 :] = [last] if last != state and count != 0 and self.chance(0.1) else []
-        return [*lines, f"for {counter} in {header}:", *[f"    {line}" for line in body]]
+        return [*lines, f"for {counter} in {header}:", *[f"    {line}" for line in body], *after]
 
     def replay(self):
         self.values = judge.library() | {
@@ -531,7 +540,7 @@ class Writer:
         lines, parameters, pool = len(self.lines), len(self.parameters), list(self.pool)
         try:
             self.lines += self.statement()
-            if self.lines[-1].startswith(" "):
+            if any(line.startswith(" ") for line in self.lines[lines:]):
                 self.replay()
                 if any(self.values[name].dtype not in judge.TYPE_NAMES for name in self.pool):
                     raise Unsuitable
@@ -544,7 +553,7 @@ class Writer:
         wanted = self.between(1, self.scale.statements)
         while len(self.lines) < wanted:
             self.add_statement()
-        case = Case(name, (), tuple(self.lines), (), self.chance(0.15))
+        case = Case(name, (), tuple(self.lines), (), self.chance(0.15), self.between(0, 1) * self.between(1, 999))
         text = "\n".join(self.lines) + " "
         unused = [v for v in self.pool if sum(text.count(v + after) for after in " .,)[\n") == 1]
         results = dict.fromkeys(

@@ -136,9 +136,10 @@ class Operations:
         largest = math.prod(max(float(abs(x).max(initial=0)), 1) for x in finite)
         overflows = ~(size < np.finfo(result.dtype).max / 2) | (any_order and largest > 1e30)
         tiny = 0 if whole else np.finfo(result.dtype).tiny * (largest if any_order else 1)
+        drift = 1 + function(*map(np.ones_like, finite)) / 32  # NumPy itself may add all its terms in one chain
         result = self._blur(
             result,
-            np.where(exact, 0, size + tiny),
+            np.where(exact, 0, (size + tiny) * drift),
             overflows | (~np.isfinite(result) & (sparse or any_order)),
         )
         return np.where(result == 0, -result, result)[()] if any_order and self.rng.random() < 0.5 else result

@@ -51,6 +51,8 @@ def with_fewer_statements(case):
 def with_plainer_parameters(case):
     if case.sequential:
         yield replace(case, sequential=False)
+    if case.layouts:
+        yield replace(case, layouts=0)
     for at, p in enumerate(case.parameters):
         for plainer in [replace(p, order=(), gap=0)] * bool(p.order) + [replace(p, role="")] * bool(p.role):
             yield replace(case, parameters=(*case.parameters[:at], plainer, *case.parameters[at + 1 :]))
@@ -67,7 +69,7 @@ def with_smaller_extents(case):
             yield replace(case, parameters=tuple(parameters), lines=tuple(lines))
 
 
-def shrink(case, fault, test, most_trials=150):
+def shrink(case, fault, test, most_trials=80):
     """`test` gives a case's fault or None. Returns the smallest case found, and its fault."""
     for smaller_cases in (with_fewer_statements, with_plainer_parameters, with_smaller_extents) * 2:
         progress = True

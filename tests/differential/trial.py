@@ -1,134 +1,141 @@
 """Puts cases through kiln, and says what goes wrong."""
 
+import io
 import os
 import re
+import shlex
 import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from . import judge
+from . import judge, program
 
 # What kiln may refuse although NumPy runs it. The manual lists these.
-DECLINED = re.compile(
-    "depends on NumPy's memory layout|loop of run-time length|may have no passes|NumPy would give f16"
-)
+DECLINED = re.compile("NumPy's memory layout|loop of run-time length|may have no passes|NumPy would give f16")
+PATIENCE_SECONDS = 1800
 
 
 @dataclass(frozen=True)
 class Setup:
+    """`way` is "check" for `kiln check`, "run" for `kiln run`, "program" for a C program that `runner` runs,
+    or "proof" for the verifier alone."""
+
     backend: str = "c"
     target: str = "native"
-    threads: str = "1,3"
+    way: str = "check"
+    threads: int = 3
+    schedule: int = 0
     compiler: str = "cc -O1"
+    runner: str = ""
 
     def options(self):
-        return ["--backend", self.backend, "--target", self.target]
+        schedule = ["--random-schedule", str(self.schedule)] if self.schedule else []
+        return ["--backend", self.backend, "--target", self.target, *schedule]
 
     def __str__(self):
-        return (
-            f"CC='{self.compiler}' " * (self.backend == "c")
-            + f"kiln check {' '.join(self.options())} --threads {self.threads}"
-        )
+        compiler = f", CC='{self.compiler}'" if self.backend == "c" else ""
+        return f"{self.way} {' '.join(self.options())} --threads {self.threads}{compiler}"
 
 
-class Refused(Exception):
+class Fault(Exception):
     pass
 
 
 class Bench:
-    """The kiln command and a folder to work in. Each test returns a description of the fault, or None."""
+    """The kiln command and a folder to work in."""
 
-    def __init__(self, program, folder):
-        self.program, self.folder = Path(program), Path(folder)
-        self.declined = 0
+    def __init__(self, kiln, folder):
+        self.kiln, self.folder = Path(kiln), Path(folder)
+        self.interpreted = {}
 
-    def command(self, verb, text, *words, compiler="cc"):
-        (self.folder / "case.plan").write_text(text)
+    def execute(self, *words, compiler="cc", given=b""):
+        environment = os.environ | {"CC": compiler}
         try:
-            return subprocess.run(
-                [self.program, verb, "case.plan", *words],
-                cwd=self.folder, env=os.environ | {"CC": compiler}, capture_output=True, text=True, timeout=900, check=False,
-            )  # fmt: skip
+            done = subprocess.run(
+                words, input=given, cwd=self.folder, env=environment, capture_output=True, timeout=PATIENCE_SECONDS
+            )
         except subprocess.TimeoutExpired:
-            return subprocess.CompletedProcess([], 1, "", "error: it never ends")
+            raise Fault("it never ends") from None
+        if done.returncode:
+            errors = re.findall(".*(?:error|ERROR).*", done.stderr.decode(errors="replace"))
+            raise Fault(errors[0] if errors else f"{Path(words[0]).name} ends with {done.returncode}")
+        return done.stdout
 
-    def outputs(self, case, *options, compiler="cc"):
+    def command(self, verb, cases, *words, compiler="cc"):
+        (self.folder / "case.plan").write_text("\n\n".join(case.text() for case in cases))
+        self.execute(self.kiln, verb, "case.plan", *words, compiler=compiler)
+
+    def outputs(self, case, *options):
         for name, value in case.inputs().items():
             np.save(self.folder / f"{name}.npy", value)
         files = [f"out{i}.npy" for i in range(len(case.results) + len(case.mutable()))]
-        words = [f"{name}={name}.npy" for name in case.inputs()] + [
-            word for file in files for word in ("-o", file)
-        ]
-        done = self.command("run", case.text(), case.name, *words, *options, compiler=compiler)
-        if done.returncode:
-            raise Refused(first_error(done))
+        words = [f"{name}={name}.npy" for name in case.inputs()] + [f"--output={file}" for file in files]
+        self.command("run", [case], case.name, *words, *options)
         return [np.load(self.folder / file) for file in files]
+
+    def reference(self, case):
+        if case not in self.interpreted:
+            self.interpreted[case] = self.outputs(case, "--backend", "interp")
+        return self.interpreted[case]
+
+    def compare(self, case, found, what="the interpreter disagrees"):
+        if found is None:
+            raise Fault(f"a gap is written: in {case.name}")
+        for position, (a, b) in enumerate(zip(found, self.reference(case), strict=True)):
+            if (wrong := ~judge.same_cells(a, b)).any():
+                raise Fault(f"{what}: in {case.name}, {judge.first_difference(position, a, b, wrong)}")
 
     def against_numpy(self, case):
         """The interpreter agrees with NumPy, and its loops give the bits that they would unrolled."""
-        found = self.outputs(case, "--backend", "interp")
-        if problem := judge.disagreement(found, case.text(), case.name, case.inputs(), case.mutable()):
-            return f"NumPy disagrees: {problem}"
+        found = self.reference(case)
+        if problem := judge.disagreement(found, case.bare_text(), case.name, case.inputs(), case.mutable()):
+            raise Fault(f"NumPy disagrees: {problem}")
         lines = tuple(re.sub(r" in ([^p]*):$", r" in list(\1):", line) for line in case.lines)
-        if lines == case.lines:
-            return None
-        return difference(
-            "unrolling differs", found, self.outputs(replace(case, lines=lines), "--backend", "interp")
-        )
+        if lines != case.lines:
+            self.compare(case, self.reference(replace(case, lines=lines)), "unrolling differs")
 
-    def against_interpreter(self, case, setup):
-        """On the case's own inputs, which have the special values that `kiln check` does not try."""
-        found = self.outputs(
-            case, *setup.options(), "--threads", setup.threads.split(",")[-1], compiler=setup.compiler
-        )
-        return difference("the interpreter disagrees", found, self.outputs(case, "--backend", "interp"))
+    def through_program(self, cases, setup):
+        kernels = "kernels.c" if setup.backend == "c" else "kernels.o"
+        self.command("gen", cases, *setup.options(), "-o", kernels)
+        (self.folder / "main.c").write_text(program.source(cases, setup.threads))
+        compiler = [*shlex.split(setup.compiler), "-Wall", "-Wextra", "-Werror"]
+        if setup.backend == "c":
+            self.execute(*compiler, "-c", kernels)
+        linker = [compiler[0], *["-static"] * bool(setup.runner), f"-I{Path(__file__).parent}"]
+        self.execute(*linker, "main.c", "kernels.o", "-lm", "-o", "main")
+        printed = io.BytesIO(self.execute(*setup.runner.split(), "./main", given=program.standard_input(cases)))
+        for case in cases:
+            self.compare(case, program.outputs(case, printed))
 
-    def attempt(self, test, case, *arguments):
+    def against_interpreter(self, cases, setup):
+        if setup.way == "proof":
+            self.command("explain", cases, *setup.options())
+        elif setup.way == "check":
+            self.command("check", cases, *setup.options(), f"--threads=1,{setup.threads}", compiler=setup.compiler)
+        elif setup.way == "program":
+            self.through_program(cases, setup)
+        else:
+            for case in cases:
+                self.compare(case, self.outputs(case, *setup.options(), f"--threads={setup.threads}"))
+
+    def fault_of(self, cases, setup=None):
+        """A description or None. Without a setup, one case is compared with NumPy."""
         try:
-            return test(case, *arguments)
-        except Refused as refusal:
-            self.declined += bool(DECLINED.search(str(refusal)))
-            return "declined" if DECLINED.search(str(refusal)) else f"refused: {refusal}"
+            self.against_interpreter(cases, setup) if setup else self.against_numpy(*cases)
+        except Fault as fault:
+            return str(fault)
+        return None
 
-    def check(self, cases, setup):
-        """`kiln check` on them all at once. Returns the faulty cases, each with its fault."""
-        text = "\n\n".join(case.text() for case in cases)
-        done = self.command(
-            "check", text, *setup.options(), "--threads", setup.threads, compiler=setup.compiler
-        )
-        if done.returncode == 0 or len(cases) == 1:
-            return [(cases[0], first_error(done))] if done.returncode else []
-        named = [
-            case
-            for case in cases
-            if re.search(rf"(WRONG +|error: .*\b){case.name}\b", done.stdout + done.stderr)
-        ]
-        others = (
-            [] if "WRONG" in done.stdout else [case for case in cases if all(case is not c for c in named)]
-        )
-        parts = (
-            [*[[case] for case in named], others]
-            if named
-            else [cases[: len(cases) // 2], cases[len(cases) // 2 :]]
-        )
-        return [fault for part in parts if part for fault in self.check(part, setup)]
-
-    def check_one(self, case, setup):
-        return next((fault for _, fault in self.check([case], setup)), None)
-
-
-def first_error(done):
-    lines = [line for line in done.stderr.splitlines() if re.search("error|ERROR", line)]
-    return lines[0] if lines else f"exit status {done.returncode} {done.stderr[:200]}"
-
-
-def difference(what, found, expected):
-    for position, (a, b) in enumerate(zip(found, expected, strict=True)):
-        if (wrong := ~judge.same_cells(a, b)).any():
-            return f"{what}: {judge.first_difference(position, a, b, wrong)}"
-    return None
+    def faults(self, cases, setup):
+        """Tries them all at once, and then narrows down to the faulty cases, each with its fault."""
+        fault = self.fault_of(cases, setup) if cases else None
+        if not fault or len(cases) == 1:
+            return [(cases[0], fault)] if fault else []
+        suspects = [c for c in cases if re.search(rf"\b{c.name}\b", fault)] or cases[: len(cases) // 2]
+        found = self.faults(suspects, setup) + self.faults([c for c in cases if c not in suspects], setup)
+        return found or [(cases[0], f"only in company: {fault}")]
 
 
 def kind_of(fault):
