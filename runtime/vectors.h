@@ -2,13 +2,22 @@
 #if defined(__clang__)
 #define KILN_HAS_BUILTIN(name) __has_builtin(name)
 #define KILN_AS_WRITTEN __attribute__((no_builtin("memcpy", "memmove", "memset"), min_vector_width(512)))
-#define KILN_FOR _Pragma("clang loop unroll(disable) vectorize(disable) interleave(disable)") for
+#define KILN_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable) interleave(disable)")
 #elif defined(__GNUC__)
 #define KILN_HAS_BUILTIN(name) 0
 #define KILN_AS_WRITTEN
-#define KILN_FOR _Pragma("GCC unroll 1") for
+#define KILN_ROLLED _Pragma("GCC unroll 1")
 #pragma GCC optimize("no-tree-vectorize", "no-tree-loop-distribute-patterns", "no-predictive-commoning")
 #pragma GCC optimize("no-tree-ter", "no-tree-sink", "no-schedule-insns")
 #else
 #error "this file needs gcc or clang: for another compiler, generate it with --target generic"
 #endif
+
+/* A load that is written inside a loop stays there: hoisted, it would only be spilled. */
+#define KILN_FOR(...) \
+    KILN_ROLLED for (__VA_ARGS__) if (__extension__({ \
+                                          __asm volatile("" ::: "memory"); \
+                                          1; \
+                                      }))
+/* Makes that hold for a local array too. */
+#define KILN_IN_MEMORY(array) __asm volatile("" : : "r"(array))

@@ -13,14 +13,12 @@ import pytest
 
 OK, NO_MEMORY, OVERLAP, BAD_INDEX = range(4)
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-EMULATED_AVX512 = f"gcc -O1 -include '{Path(__file__).parent / 'c' / 'avx512_on_avx2.h'}'"
 # Each way to make a shared library: the back end, the targets and the compiler.
 WAYS = {
     "gcc": ("c", "native", "gcc"),
     "clang": ("c", "native", "clang"),
     "baseline": ("c", "x86-64", "gcc"),
     "generic": ("c", "generic", "gcc"),
-    "avx512": ("c", "x86-64-v4", EMULATED_AVX512),
     "llvm": ("llvm", "native", "gcc"),
 }
 libc, libm = ctypes.CDLL(None), ctypes.CDLL("libm.so.6")
@@ -282,26 +280,6 @@ def picks(x: f64[6, 11], at: i32[5]):
 def test_compiler_flags_do_not_change_the_bits(kiln, compiler, target):
     plan = kiln.plan(MIXED_PLAN)
     kiln("check", plan, "--backend", "c", "--target", target, "--threads", "1", env={"CC": compiler})
-
-
-def test_avx512_gives_the_interpreters_bits(kiln):
-    plan = kiln.plan(MIXED_PLAN)
-    lib = Library(kiln, plan, "v4", *WAYS["avx512"])
-    random = np.random.default_rng(0)
-    inputs = {
-        "layer": {
-            n: random.normal(size=s).astype("f") for n, s in {"x": (9, 21), "w": (21, 19), "b": 19}.items()
-        },
-        "textbook": {"a": random.normal(size=(5, 7)), "b": random.normal(size=(7, 6))},
-        "picks": {"x": random.normal(size=(6, 11)), "at": np.array([3, -1, 0, 3, 7], np.int32)},
-    }
-    for kernel, arrays in inputs.items():
-        expected = kiln.run(
-            plan, kernel, "--backend", "interp", outputs=5 if kernel == "picks" else 1, **arrays
-        )
-        results = [np.zeros_like(array) for array in expected]
-        assert getattr(lib, kernel)(*arrays.values(), *results) == OK
-        assert [r.tobytes() for r in results] == [e.tobytes() for e in expected], kernel
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

@@ -9,7 +9,8 @@
 
 /* A whole source file, which needs neither its header nor any compiler flag. `data` gets the side
  * file's bytes, and stays empty if there is no need for one. The source finds that file through
- * __FILE__, so the compiler must be given the source by a path, and not on its standard input. */
+ * __FILE__, so the compiler must be given the source by a path, and not on its standard input.
+ * With no `data`, every constant is written as text. */
 void write_c(Text *source, Text *data, const Module *module);
 
 /* The same functions for libtcc, from a module with one variant, whose code is scalar and may call

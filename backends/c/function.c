@@ -11,6 +11,7 @@
 enum {
     LONG_FUNCTION = 1000, /* instructions */
     HEAVY_LOOP = 2000,    /* instructions run: enough to hide a call */
+    REGISTER_SIZED = 256, /* bytes of a temporary that a compiler may keep in registers */
     UNKNOWN_COUNT = 64,   /* stands for a count that is given at run time */
 };
 
@@ -30,6 +31,11 @@ static Variable *name_buffer(Printer *p, const Buffer *buffer, const char *type,
     return *map_pointer_slot(job, &p->buffers, buffer) = CLONE(job, &((Variable){type, name}), 1);
 }
 
+static void count_use(Instr *value, void *printer)
+{
+    ((Printer *)printer)->values[value->id].uses++;
+}
+
 /* Names the values and temporaries, and returns the work of one run of the block. */
 static int64_t survey(Printer *p, const Block *block)
 {
@@ -44,8 +50,10 @@ static int64_t survey(Printer *p, const Block *block)
         p->streams |= instr->kind == INSTR_STREAM;
         *value = (Value){.variable.name = formatted(job, "%c%d", is_index ? 'i' : 'v', instr->id),
                          .block = block,
+                         .position = (int)(at - block->at),
                          .epoch = p->epoch};
         choose_form(p, instr);
+        note_splat(p, instr);
         if (instr->kind == INSTR_DECLARE)
             name_buffer(p, instr->address.buffer, cell_pointer(job, instr->address.buffer),
                         formatted(job, "t%d", instr->id));
@@ -54,6 +62,8 @@ static int64_t survey(Printer *p, const Block *block)
                          : instr->args[0]          ? UNKNOWN_COUNT
                                                    : MIN(instr->count, HEAVY_LOOP);
         int64_t body = survey(p, &instr->body);
+        if (instr->kind != INSTR_CARRY) each_operand(instr, count_use, p);
+        EACH(carry, instr->carries) each_operand(*carry, count_use, p);
         value->work = MIN(1 + passes * body, HEAVY_LOOP);
         p->epoch += instr->body.count > 0;
         work += value->work;
@@ -160,11 +170,12 @@ static Variables captured(Printer *p, const Captures *captures, int since)
     return used;
 }
 
-static const char *declarations(Job *job, Variables variables, bool distinct)
+/* Vector code has its loads and stores in order already. With `restrict`, compilers move them and spill. */
+static const char *declarations(const Printer *p, Variables variables)
 {
-    Text list = {job};
+    Text list = {p->unit->job};
     EACH(at, variables) {
-        bool restricted = distinct && strchr((*at)->type, '*');
+        bool restricted = is_scalar_code(p) && p->linkage != LINKAGE_ROUTINE && strchr((*at)->type, '*');
         put(&list, "%s%s%s%s", list.length ? ", " : "", (*at)->type, restricted ? "restrict " : "",
             (*at)->name);
     }
@@ -188,7 +199,7 @@ static void print_outlined(Printer *p, Text *out, const Instr *loop, int depth)
     Variables variables = captured(p, &captures, since);
     const char *name = formatted(job, "%s_loop%d", p->name, loop->id);
     put(&p->unit->functions, "\n%sKILN_NOINLINE static %s %s(%s)\n{\n%s%s}\n", attributes(p),
-        captures.checks ? "int" : "void", name, declarations(job, variables, true), text_string(&body),
+        captures.checks ? "int" : "void", name, declarations(p, variables), text_string(&body),
         captures.checks ? "    return KILN_OK;\n" : "");
     line(out, depth, captures.checks ? "if (%s(%s)) return KILN_BAD_INDEX;" : "%s(%s);", name,
          names_of(job, variables, ""));
@@ -226,8 +237,7 @@ static void print_parallel(Printer *p, Text *out, Instr *loop, int depth)
 
     require_runtime(p->unit, RUNTIME_TASKS);
     put(functions, "\n%sKILN_NOINLINE static void %s(int64_t first, int64_t end%s%s%s)\n{\n%s", attributes(p),
-        name, numbered ? ", size_t task" : "", comma, shared.count ? declarations(job, shared, true) : "",
-        body);
+        name, numbered ? ", size_t task" : "", comma, shared.count ? declarations(p, shared) : "", body);
     print_fence(p, functions, 1, captures.streams);
     put(functions, "}\n\nstruct %s {\n    kiln_split kiln_passes;\n", name);
     EACH(variable, shared) line(functions, 1, "%s%s;", (*variable)->type, (*variable)->name);
@@ -255,6 +265,8 @@ static void print_declare(Printer *p, Text *out, const Instr *instr, int depth)
     if (instr->area == AREA_STACK) {
         line(out, depth, "KILN_ALIGNED %s %s[%" PRId64 "];", c_type(MAX(buffer->type, TYPE_U8)),
              variable->name, MAX(buffer->cells, 1));
+        if (!is_scalar_code(p) && buffer_bytes(buffer) > REGISTER_SIZED)
+            line(out, depth, "KILN_IN_MEMORY(%s);", variable->name);
         return;
     }
     /* The same bytes hold cells of other types at other times. */
@@ -386,6 +398,7 @@ bool print_function(Unit *unit, const Function *function, Linkage linkage, const
     Job *job = unit->job;
     Printer p = {unit,
                  function,
+                 linkage,
                  name,
                  NEW_ARRAY(job, Value, function->id_count),
                  .context = {"const kiln_context *", "context"},
@@ -426,7 +439,7 @@ bool print_function(Unit *unit, const Function *function, Linkage linkage, const
     static const char *const heads[] = {"KILN_NOINLINE static int", "void", "static void"};
     const char *epilogue = linkage == LINKAGE_KERNEL ? "return KILN_OK;" : dialect_of(unit->target)->epilogue;
     put(&unit->functions, "\n%s%s %s(%s)\n{\n%s%s", attributes(&p), heads[linkage], name,
-        declarations(job, parameters, linkage != LINKAGE_ROUTINE), text_string(&opening), body);
+        declarations(&p, parameters), text_string(&opening), body);
     print_fence(&p, &unit->functions, 1, p.streams);
     if (epilogue && linkage != LINKAGE_PACKER) line(&unit->functions, 1, "%s", epilogue);
     put(&unit->functions, "}\n");

@@ -57,6 +57,9 @@ enum { SCALAR = 1, XMM = 16, YMM = 32, ZMM = 64, VECTOR = XMM | YMM | ZMM };
 #define HAS(name) "KILN_HAS_BUILTIN(__builtin_" name ")"
 #define IA32 "__builtin_ia32_"
 #define IN_MEMORY(type) "struct __attribute__((packed, may_alias)) { " type " cells; }"
+#define ACCUMULATE(b, inputs) \
+    "__extension__({ $V c__ = (c); __asm(\"vfmadd231$p {" b ", %1, %0|%0, %1, " b \
+    "}\" : \"+v\"(c__) : " inputs "); c__; })"
 #define SCALAR_INSTRUCTION(name, b) \
     "__extension__({ $V r__; __asm(\"" name \
     "$s {%2, %1, %0|%0, %1, %2}\" : \"=v\"(r__) : \"v\"(a), \"v\"(" b ")); r__; })"
@@ -74,6 +77,8 @@ static const Row rows[] = {
     {"opaque(a)", NEON, FLOAT, SCALAR | VECTOR, "__extension__({ $V a__ = (a); __asm__(\"\" : \"+w\"(a__)); a__; })"},
     {"opaque(a)", ISO, FLOAT, SCALAR, "(*(volatile $V *)&($V){a})"},
 
+    {"in_order(a)", X86, FLOAT, VECTOR, "__extension__({ $V a__ = (a); __asm__ volatile(\"\" : \"+v\"(a__)); a__; })"},
+
     {"from_bits(a)", ALL, FLOAT, SCALAR, "((union { $I from; $V to; }){a}).to"},
     {"to_bits(a)", ALL, I32 | I64, SCALAR, "((union { $F from; $V to; }){a}).to"},
 
@@ -85,6 +90,12 @@ static const Row rows[] = {
     {"fma(a, b, c)", AVX, FLOAT, VECTOR, IA32 "vfmadd$p$w(a, b, c)"},
     {"fma(a, b, c)", NEON, FLOAT, VECTOR, "vfmaq_$t(c, a, b)"},
     {"fma(a, b, c)", SSE2, FLOAT, VECTOR, "(($V){<<__builtin_fma$f((a)[#], (b)[#], (c)[#])>>})"},
+    /* Where c is not needed again. Left to choose which operand to overwrite, gcc moves a tile's sums from
+     * register to register until some spill. */
+    {"accumulate(a, b, c)", AVX, FLOAT, VECTOR, "@in_order(@fma(a, b, c))", CLANG},
+    {"accumulate(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("%2", "\"%v\"(a), \"vm\"(b)")},
+    {"accumulate_cell(a, b, c)", AVX512, FLOAT, VECTOR, "@in_order(@fma(a, @splat(b), c))", CLANG},
+    {"accumulate_cell(a, b, c)", AVX512, FLOAT, VECTOR, ACCUMULATE("%2%{1to$n%}", "\"v\"(a), \"m\"(b)")},
     {"fma_lane(a, b, lane, c)", NEON, FLOAT, VECTOR, "vfmaq_laneq_$t(c, a, b, lane)"},
 
     /* C's own would be a call, to set errno. */
@@ -236,6 +247,7 @@ static const char *variable(Unit *unit, char letter, Form form)
         return require_text(unit, "typedef char i8x16 __attribute__((vector_size(16)));\n"),
                "i8x16"; /* what builtins take for bytes */
     case 'c': return c_type(form.type);
+    case 'n': return formatted(unit->job, "%d", held_lanes(form));
     case 't': return type_name(form.type);
     case 'f': return size == 4 ? "f" : "";
     case 'p': return size == 8 ? "pd" : "ps";

@@ -16,14 +16,25 @@ typedef struct {
     Variable variable;
     Form form;
     const Block *block;
-    int epoch;  /* memory is the same for two instructions of one epoch */
+    int position, uses;        /* in that block; in all */
+    const Instr *widest_splat; /* of a scalar, in its block: uses that follow it may take its first lanes */
+    bool stands_in;            /* for its scalar, in that way */
+    int epoch;                 /* memory is the same for two instructions of one epoch */
     bool whole; /* arithmetic will see its hidden lanes, which must then repeat the others to raise no flag */
     int64_t work; /* of a loop: roughly the instructions that it runs */
 } Value;
 
+/* A function's parameters, and what it returns. */
+typedef enum {
+    LINKAGE_KERNEL,  /* the context if it forks, the scratch if it has any, and the header's; a status */
+    LINKAGE_PACKER,  /* the header's; nothing. It is exported. */
+    LINKAGE_ROUTINE, /* pointers that may overlap, then integers; nothing */
+} Linkage;
+
 typedef struct {
     Unit *unit;
     const Function *function;
+    Linkage linkage;
     const char *name;
     Value *values; /* by id */
     Map buffers;   /* to their Variables */
@@ -35,6 +46,7 @@ typedef struct {
 const char *use(Printer *p, Variable *variable);
 Variable *buffer_variable(Printer *p, const Buffer *buffer);
 
+void note_splat(Printer *p, const Instr *instr);
 /* Sets the form of the instruction's value, from those of its operands. */
 void choose_form(Printer *p, const Instr *instr);
 /* The value as an operand of arithmetic; bools come in the given form. */
@@ -45,13 +57,6 @@ const char *address_text(Printer *p, const Address *address);
 /* The right side of the definition of an APPLY, a SHUFFLE or a LOAD. */
 Expr spell_value(Printer *p, const Instr *instr);
 const char *store_statement(Printer *p, const Instr *store);
-
-/* A function's parameters, and what it returns. */
-typedef enum {
-    LINKAGE_KERNEL,  /* the context if it forks, the scratch if it has any, and the header's; a status */
-    LINKAGE_PACKER,  /* the header's; nothing. It is exported. */
-    LINKAGE_ROUTINE, /* pointers that may overlap, then integers; nothing */
-} Linkage;
 
 /* Adds the function, and those that it is split into, to the unit's section. `names` are those of its
  * parameters, or NULL. Returns whether it takes the context. */

@@ -105,7 +105,7 @@ static void print_constants(Unit *unit, Text *out, Text *data, const Module *mod
                    *type = c_type(MAX(constant->type, TYPE_U8));
         if (unit->for_tcc) {
             put(out, "extern const %s %s[];\n", type, name);
-        } else if (buffer_bytes(constant) <= MOST_TEXT_CONSTANT_BYTES) {
+        } else if (!data || buffer_bytes(constant) <= MOST_TEXT_CONSTANT_BYTES) {
             name = text_constant(out, constant, name);
         } else {
             const char *label = module->kernels.at[0].symbol;

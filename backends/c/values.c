@@ -31,6 +31,16 @@ static Form bools_like(const Printer *p, Type wanted, int lanes)
     return mask_form(p->unit, (Form){type, lanes});
 }
 
+void note_splat(Printer *p, const Instr *instr)
+{
+    const Instr *cell = instr->args[0];
+    if (instr->kind != INSTR_SHUFFLE || instr->args[1] || cell->kind != INSTR_LOAD || cell->lanes > 1 ||
+        !type_is_float(cell->type) || p->unit->target->lane_operands)
+        return;
+    const Instr **widest = &value_of(p, cell)->widest_splat;
+    if (!*widest || (*widest)->lanes < instr->lanes) *widest = instr;
+}
+
 void choose_form(Printer *p, const Instr *instr)
 {
     Form *form = &value_of(p, instr)->form;
@@ -43,6 +53,13 @@ void choose_form(Printer *p, const Instr *instr)
             (instr->args[i]->kind != INSTR_CONSTANT || instr->args[i]->type != TYPE_BOOL))
             source = value_of(p, instr->args[i])->form.type;
     *form = bools_like(p, source, instr->lanes);
+}
+
+/* Whether `user` may reach past `value` to its operands: they might not be at hand in another block. */
+static bool is_open(const Printer *p, const Instr *user, const Instr *value, InstrKind kind)
+{
+    return value->kind == kind && value->type != TYPE_BOOL &&
+           value_of(p, value)->block == value_of(p, user)->block;
 }
 
 static Expr as_is(Printer *p, const Instr *instr, Form form)
@@ -97,19 +114,28 @@ const char *address_text(Printer *p, const Address *address)
     return formatted(p->unit->job, "&%s", cell_at(p, address));
 }
 
-/* Whether `user` may reach past `value` to its operands: they might not be at hand in another block. */
-static bool is_open(const Printer *p, const Instr *user, const Instr *value, InstrKind kind)
-{
-    return value->kind == kind && value->type != TYPE_BOOL &&
-           value_of(p, value)->block == value_of(p, user)->block;
-}
-
 /* Whether `user` may read the value from memory itself. */
 static bool is_in_memory(const Printer *p, const Instr *user, const Instr *value)
 {
     return is_open(p, user, value, INSTR_LOAD) && value->active == value->lanes &&
            (buffer_is_read_only(value->address.buffer) ||
             value_of(p, value)->epoch == value_of(p, user)->epoch);
+}
+
+/* gcc broadcasts straight from memory only a cell that has no other use. So the other uses take the first
+ * lanes of the broadcast, which cost nothing. */
+static Expr from_widest_splat(Printer *p, const Instr *user, const Instr *cell, int lanes)
+{
+    const Instr *splat = value_of(p, cell)->widest_splat;
+    if (!splat || splat->lanes <= lanes || !is_open(p, user, splat, INSTR_SHUFFLE) ||
+        value_of(p, splat)->position > value_of(p, user)->position)
+        return (Expr){0};
+    int picks[MAX_LANES];
+    Form form = {cell->type, lanes};
+    for (int lane = 0; lane < held_lanes(form); lane++) picks[lane] = lane;
+    value_of(p, splat)->stands_in = true;
+    Expr wide = as_is(p, splat, value_of(p, splat)->form);
+    return (Expr){spell_shuffle(p->unit, wide, (Expr){0}, held_lanes(form), picks, false).text, form};
 }
 
 /* Whether lane i is first + i % period, wherever it matters. */
@@ -146,6 +172,8 @@ static Expr shuffle(Printer *p, const Instr *instr)
     Unit *unit = p->unit;
     const Instr *a = instr->args[0], *b = instr->args[1];
     Form form = value_of(p, instr)->form, doubles = {TYPE_F64, instr->lanes / 2};
+    Expr narrower = b ? (Expr){0} : from_widest_splat(p, instr, a, instr->lanes);
+    if (narrower.text) return narrower;
     bool widens = picks_run(instr, 0, instr->lanes);
     if (!b && !widens && instr->lanes > a->lanes && a->lanes > 1 && picks_run(instr, 0, a->lanes)) {
         const char *repeat = formatted(unit->job, "repeat%d", a->lanes * type_size(a->type));
@@ -210,6 +238,26 @@ static Expr fma_by_lane(Printer *p, const Instr *instr)
     return (Expr){0};
 }
 
+/* A multiply-add that is the last to need its addend. */
+static Expr fma_in_place(Printer *p, const Instr *instr)
+{
+    const Value *addend = value_of(p, instr->args[2]), *result = value_of(p, instr);
+    Form form = result->form;
+    bool dies = instr->args[2]->kind == INSTR_CARRY || (addend->block == result->block && addend->uses == 1);
+    if (!dies || instr->args[2]->kind == INSTR_CONSTANT || !has_helper(p->unit, "accumulate", form))
+        return (Expr){0};
+    const char *c = operand(p, instr->args[2], form).text;
+    for (int side = 0; side < 2 && has_helper(p->unit, "accumulate_cell", form); side++) {
+        const Instr *factor = instr->args[side], *cell = factor->args[0];
+        if (is_open(p, instr, factor, INSTR_SHUFFLE) && value_of(p, factor)->uses == 1 && !factor->args[1] &&
+            cell->lanes == 1 && is_in_memory(p, instr, cell))
+            return call_helper(p->unit, "accumulate_cell", form, "%s, %s, %s",
+                               operand(p, instr->args[1 - side], form).text, cell_at(p, &cell->address), c);
+    }
+    return call_helper(p->unit, "accumulate", form, "%s, %s, %s", operand(p, instr->args[0], form).text,
+                       operand(p, instr->args[1], form).text, c);
+}
+
 /* Whether a compiler might turn it into a product, which it might then fuse with a sum. */
 static bool is_product(const Instr *instr)
 {
@@ -239,13 +287,15 @@ static Expr apply(Printer *p, const Instr *instr)
     }
     Expr special = {0};
     if (instr->op == OP_FMA) special = fma_by_lane(p, instr);
+    if (instr->op == OP_FMA && !special.text) special = fma_in_place(p, instr);
     if (instr->op == OP_SELECT && instr->type != TYPE_BOOL && bools.type != TYPE_BOOL)
         special = select_bits(p, instr, operand(p, first, bools));
     if (special.text) return special;
 
     Expr operands[MAX_OPERANDS] = {0};
     for (int i = 0; i < op_operands(instr->op); i++) {
-        operands[i] = operand(p, instr->args[i], bools);
+        operands[i] = from_widest_splat(p, instr, instr->args[i], 1);
+        if (!operands[i].text) operands[i] = operand(p, instr->args[i], bools);
         if (must_hide(instr, instr->args[i])) operands[i] = opaque(unit, operands[i]);
     }
     Expr result = spell_primitive(unit, instr->op, instr->type, operands);
@@ -266,8 +316,9 @@ Expr spell_value(Printer *p, const Instr *instr)
 {
     if (instr->kind == INSTR_APPLY) return apply(p, instr);
     Expr moved = instr->kind == INSTR_LOAD ? load(p, instr) : shuffle(p, instr);
-    /* clang would put anything in hidden lanes. */
-    return is_pair(instr) && value_of(p, instr)->whole ? opaque(p->unit, moved) : moved;
+    /* clang would put anything in hidden lanes, and gcc would go back to the scalar. */
+    const Value *value = value_of(p, instr);
+    return (is_pair(instr) && value->whole) || value->stands_in ? opaque(p->unit, moved) : moved;
 }
 
 const char *store_statement(Printer *p, const Instr *store)

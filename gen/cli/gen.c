@@ -89,10 +89,12 @@ static void write_code(Job *job, Generation *generation, const Module *module)
         write_fortran_module(&generation->code, module, file_name_of(generation->stem));
     else if (generation->backend == BACKEND_LLVM)
         generation->code = emit_through_llvm(job, module, emission, generation->request->triple);
-    else
+    else if (form == FORM_ASSEMBLY) {
+        /* Assembly names its source, which is temporary, and so could not include a file beside that. */
+        put(&generation->code, "#line 1 \"kernels.c\"\n");
+        write_c(&generation->code, NULL, module);
+    } else
         write_c(&generation->code, &generation->data, module);
-    if (form == FORM_ASSEMBLY && generation->data.length)
-        fail(job, NOWHERE, "this plan's constants are too large for a .s file through C: use --backend llvm");
 }
 
 /* Scratch files have fixed names, since those can end up in the output. */

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define TARGETS "'" TESTS_FOLDER "/targets'"
+
 enum { INPUT_CELLS = 64, OUTPUT_CELLS = 1 << 14, RANDOM_SHUFFLES = 4 };
 
 typedef struct {
@@ -171,6 +173,7 @@ static void shuffles(Maker *m, Type type, int from, int to)
         for (int lane = 0; lane < to; lane++) {
             const int regular[] = {lane % from, lane % (2 * from), MAX(from - to, 0) + lane % from, from - 1};
             int pick = kind < 4 ? regular[kind] : random_below(m, kind % 2 ? from : 2 * from);
+            if (type == TYPE_BOOL && to == 1 && pick % 16 == 15) pick--; /* Bochs's kshiftrw 15 is wrong */
             picks[lane] = (signed char)(kind >= 6 && lane && random_below(m, 2) ? ANY_LANE : pick);
         }
         Twin a = compared == type ? load(m, type, from) : comparison(m, compared, from);
@@ -193,44 +196,6 @@ static void build_everything(Maker *m)
     }
 }
 
-static const char driver[] =
-    "#include <math.h>\n#include <stdint.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"
-    "typedef int Kernel(void *, void *, void *, void *, void *, void *, void *, void *, void *, void *, void "
-    "*, void *);\n"
-    "Kernel vectors, scalars;\n"
-    "static const double special[] = {0.0, -0.0, 1, -1, INFINITY, -INFINITY, NAN, 1e-40, 1e-310, 255, 1, "
-    "0};\n"
-    "static uint8_t b[64], u[64]; static int32_t i[64]; static int64_t l[64]; static float f[64]; static "
-    "double d[64];\n"
-    "static double out[2][6][1 << 14];\n"
-    "int main(void) {\n"
-    "  for (int round = 0; round < 50; round++) {\n"
-    "    for (int n = 0; n < 64; n++) {\n"
-    "      b[n] = rand() % 2 * rand(), u[n] = rand() % 3 ? rand() : 0;\n"
-    "      l[n] = rand() % 3 ? (int64_t)((uint64_t)rand() << 33 ^ rand()) : rand() % 3 - 1, i[n] = l[n] >> "
-    "32;\n"
-    "      f[n] = d[n] = rand() % 3 ? (rand() - RAND_MAX / 2) / 7e6 : special[rand() % 12];\n"
-    "    }\n"
-    "    memset(out, 1, sizeof out);\n"
-    "    for (int k = 0; k < 2; k++)\n"
-    "      (k ? scalars : vectors)(b, u, i, l, f, d, out[k][0], out[k][1], out[k][2], out[k][3], out[k][4], "
-    "out[k][5]);\n"
-    "    for (int type = 0; type < 6; type++)\n"
-    "      for (int n = 0, size = \"114848\"[type] - '0'; n < 1 << 14; n++) {\n"
-    "        void *x = (char *)out[0][type] + n * size, *y = (char *)out[1][type] + n * size;\n"
-    "        if (type == 4 && isnan(*(float *)x) && isnan(*(float *)y)) continue;\n"
-    "        if (type == 5 && isnan(*(double *)x) && isnan(*(double *)y)) continue;\n"
-    "        if (memcmp(x, y, size)) return printf(\"out%d[%d] differs\\n\", type, n), 1;\n"
-    "      }\n"
-    "  }\n"
-    "}\n";
-
-static void save(Job *job, const char *folder, const char *name, const char *text)
-{
-    FILE *file = fopen(formatted(job, "%s/%s.c", folder, name), "w");
-    cr_assert(file && fputs(text, file) >= 0 && fclose(file) == 0);
-}
-
 static void save_kernel(Job *job, const char *folder, const char *name, const Graph *graph,
                         const Function *function)
 {
@@ -241,7 +206,8 @@ static void save_kernel(Job *job, const char *folder, const char *name, const Gr
     PUSH(job, module.kernels, kernel);
     Text source = {job}, data = {job};
     write_c(&source, &data, &module);
-    save(job, folder, name, text_string(&source));
+    FILE *file = fopen(formatted(job, "%s/%s.c", folder, name), "w");
+    cr_assert(file && fputs(text_string(&source), file) >= 0 && fclose(file) == 0);
 }
 
 typedef struct {
@@ -277,11 +243,10 @@ static void compare(Job *job, void *data)
     cr_assert(mkdtemp(folder));
     save_kernel(job, folder, "vectors", &graph, m.vectors.function);
     save_kernel(job, folder, "scalars", &graph, m.scalars.function);
-    save(job, folder, "main", driver);
     const char *command =
         formatted(job,
                   "cd %s && %s %s -Wall -Wextra -Werror -c vectors.c && "
-                  "%s -static main.c scalars.c vectors.o -lm && %s ./a.out && rm -r %s",
+                  "%s -static " TARGETS "/lanes.c scalars.c vectors.o -lm && %s ./a.out && rm -r %s",
                   folder, setting->compiler, setting->flags, setting->compiler, setting->runner, folder);
     cr_expect_eq(system(command), 0, "%s", command); /* NOLINT(cert-env33-c) */
 }
@@ -310,14 +275,14 @@ Test(lanes, avx2_by_clang)
     check(TARGET_X86_64_V3, "clang", "-O1", AVX2_RUNNER);
 }
 
-Test(lanes, avx512_emulated)
-{
-    check(TARGET_X86_64_V4, "gcc", "-include \"$(dirname '" __FILE__ "')/avx512_on_avx2.h\"", AVX2_RUNNER);
-}
-
 Test(lanes, avx512_by_gcc)
 {
-    check(TARGET_X86_64_V4, "gcc", "-O1", target_runs_here(target_of(TARGET_X86_64_V4)) ? "" : "test -x");
+    check(TARGET_X86_64_V4, "gcc", "-O1", TARGETS "/with_avx512");
+}
+
+Test(lanes, avx512_by_clang)
+{
+    check(TARGET_X86_64_V4, "clang", "-O1", TARGETS "/with_avx512");
 }
 
 Test(lanes, neon_by_gcc)
