@@ -57,16 +57,16 @@ static const Buffer *packed_constant(Prepacker *packer, const Nest *copy, int64_
                               sizeof(Buffer));
 }
 
-/* Appends a region that starts on a line, and returns its offset. */
-static int64_t region_for(Job *job, Packed *packed, Nest *copy, int64_t cells)
+/* Appends a region that starts on a line, and returns its offset. Cells that the copy skips become zeros. */
+static int64_t region_for(Job *job, Packed *packed, Nest *copy, int64_t cells, bool has_gaps)
 {
     int64_t **offset = (int64_t **)slot_for(job, &packed->regions, copy);
     if (*offset) return **offset;
     int64_t end = packed->packed->cells, start = round_up(end, LINE_BYTES / type_size(packed->plain->type)),
-            gap = start - end;
-    if (gap)
+            zeros = start - end + (has_gaps ? cells : 0);
+    if (zeros)
         PUSH(job, packed->copies,
-             nest_step(copy_nest(job, 1, &gap, &(Access){packed->target, end, {1}}, NULL)));
+             nest_step(copy_nest(job, 1, &zeros, &(Access){packed->target, end, {1}}, NULL)));
     Access *to = copy->exprs.at[1].access;
     to->buffer = packed->target;
     to->offset = start;
@@ -101,7 +101,7 @@ static void add_panels(Prepacker *packer, const Nest *nest, const Operand *opera
     int64_t cells = spread_over_counters(packer->job, panels.copy, read,
                                          operand->cells / nest->extents[operand->axis] * count);
     Packed *packed = map_find_pointer(&packer->arguments, plain);
-    if (packed) read->offset = region_for(packer->job, packed, panels.copy, cells);
+    if (packed) read->offset = region_for(packer->job, packed, panels.copy, cells, false);
     read->buffer = packed ? packed->packed : packed_constant(packer, panels.copy, cells);
     PUSH(packer->job, *steps, nest_step(panels.product));
 }
@@ -127,7 +127,8 @@ static void read_plain_copies(Prepacker *packer, Nest *nest)
         memcpy(whole.strides, argument->strides, (size_t)argument->shape.rank * sizeof(int64_t));
         Nest *copy = copy_nest(packer->job, argument->shape.rank, argument->shape.extents, &whole, &whole);
         nest_normalize(copy);
-        expr->access->offset += region_for(packer->job, packed, copy, packed->plain->cells);
+        expr->access->offset +=
+            region_for(packer->job, packed, copy, packed->plain->cells, argument->layout == LAYOUT_STRIDED);
         expr->access->buffer = packed->packed;
     }
 }
