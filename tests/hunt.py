@@ -25,11 +25,11 @@ from differential.trial import DECLINED, Bench, Setup, kind_of
 TESTS = Path(__file__).resolve().parent
 KERNELS_A_PLAN = {"small": 20, "medium": 10, "large": 4}
 SCALE_BY_SEED = ["small"] * 6 + ["medium"] * 3 + ["large"]
-SHRUNK_OF_A_KIND = 2
+SHRUNK_OF_A_KIND = 1
 
 LEVELS = {"-O0": 6, "-O1": 1, "-O2": 1, "-O3 -ffp-contract=fast": 2}
 ARM = {"target": "aarch64", "way": "program", "compiler": "aarch64-linux-gnu-gcc", "runner": "qemu-aarch64"}
-AVX512_ON_AVX2 = f"gcc -include {TESTS}/c/avx512_on_avx2.h"
+AVX512 = {"target": "x86-64-v4", "way": "program", "runner": str(TESTS / "targets" / "with_avx512")}
 # How often each is drawn, on an x86-64 machine.
 SETUPS = {
     Setup("llvm"): 8,
@@ -44,7 +44,9 @@ SETUPS = {
     Setup("c", "x86-64", compiler="clang"): 1,
     Setup("c", "x86-64", "program", compiler="gcc"): 1,
     Setup("c", "generic", "program", compiler="gcc"): 1,
-    Setup("c", "x86-64-v4", "program", compiler=AVX512_ON_AVX2): 2,
+    Setup("c", compiler="gcc", **AVX512): 1,
+    Setup("c", compiler="clang", **AVX512): 1,
+    Setup("llvm", compiler="cc", **AVX512): 3,
     Setup("c", **ARM): 1,
     Setup("c", "x86-64-v4", "proof", compiler="cc"): 5,
     Setup("c", "aarch64", "proof", compiler="cc"): 3,
@@ -53,10 +55,11 @@ SETUPS = {
 
 def draw_setups(seed, backends):
     draw = random.Random(seed)
+    small = SCALE_BY_SEED[seed % len(SCALE_BY_SEED)] == "small"  # the emulator of AVX-512 has little room
     usable = {
         setup: weight
         for setup, weight in SETUPS.items()
-        if setup.backend in backends and all(map(shutil.which, [setup.compiler.split()[0], *setup.runner.split()]))
+        if setup.backend in backends and (small or setup.runner != AVX512["runner"]) and all(map(shutil.which, [setup.compiler.split()[0], *setup.runner.split()]))
     }
     threads, schedule = draw.choice([2, 3, 7]), draw.choice([0, seed + 1])
     for setup in draw.choices(list(usable), list(usable.values())) if usable else []:
@@ -99,9 +102,11 @@ def main():
         for seed in itertools.count(options.seed):
             for case, fault, setup in faults_of_plan(bench, seed, draw_setups(seed, backends), counts):
                 kinds[kind_of(fault)] += 1
+                text = f"# {case.name}\n"
                 if kinds[kind_of(fault)] <= SHRUNK_OF_A_KIND:
                     case, fault = shrink(case, fault, lambda case, setup=setup: bench.fault_of([case], setup))
-                print(f"# {fault}\n# --seed {seed}: {setup or 'NumPy'}\n{case.text()}", flush=True)
+                    text = case.text()
+                print(f"# {fault}\n# --seed {seed}: {setup or 'NumPy'}\n{text}", flush=True)
             if time.monotonic() > end:
                 break
     print(f"seeds {options.seed} to {seed}: {dict(sorted(counts.items()))}, {kinds.total()} faults")

@@ -95,6 +95,11 @@ PROGRAMS = {
         alone = (x.T * 2).reshape(-1); alone += 1
         return y, flat, alone
     """,
+    "conversions": """
+        y = x * 1; same = np.float32(y); same += 1
+        items = [1, 2]; backwards = reversed(items); items.append(3)
+        return y, array([[2**53 + 1], [0.5]], i64), x * pow(2, 3), array(list(backwards))
+    """,
     "methods": """
         return (x.sum(axis=0), x.reshape(2, -1), x[None].transpose(0, 2, 1), x.transpose(), x.max(1), x.argmin(),
                 x.astype(np.float64), x.mean(), x.flatten(), x.dot(x.T), x.clip(0, 2), x.astype('int32'), x * x.size)
@@ -244,6 +249,8 @@ WRONG = {
     "return x ^** 1.5": "exponent",
     "return x ^// 2": "does not work on f32[3, 4]",
     "return astype(x, u8) ^+ 256": "256 does not fit in u8",
+    "return ^array([[1], [300]], u8)": "300 does not fit in u8",
+    "y = x * 1; add.^at(y, [0, 0], ones(4))": "f32(values)",
     "return ^exp(x > 0)": "f16",
     "return np.^sort(x)": "no np.sort",
     "return ^sum(x, out=x)": "no parameter called out",
@@ -290,6 +297,7 @@ WRONG_PLANS = {
     "def k(x: f32[9], n: i32):\n for i in range(n): y = x[i]\n return y": "may have no passes",
     "def k(x: f32):\n\tx = 1\n        return x": "tabs and spaces",
     "def helper(x): return x": "no kernel",
+    "def twice(f): return abs\n@twice\ndef k(x: f32): return x": "cannot replace a kernel",
     "import os": "but not os",
     "def k(x: f32): return x\ndef k(x: f32): return x": "two kernels called 'k'",
     "def k(x: f32): return x\ndef k_with(x: f32): return x": "both need the name k_with",
@@ -321,8 +329,10 @@ def test_families_see_their_own_pass(kiln):
             @export(f"times_{n}")
             def times(x: f32) -> f32:
                 return later(x) * factor
-        def later(v: np.ndarray, flag: bool = True) -> np.ndarray:
-            return v + 1
+        def later(v: np.ndarray) -> np.ndarray:
+            return v + one()
+        def one(flag: bool = True):
+            return 1
     """)
     assert [kiln.run(plan, f"times_{n}", "--backend", "interp", x=1) for n in (2, 3)] == [[40], [60]]
 

@@ -109,9 +109,9 @@ Value new_relative(Evaluator *ev, const Array *base, Shape shape)
     Array *array = on_new_storage(ev, graph_reshape(graph_of(ev), read_array(ev, base), shape));
     Storage *storage = array->storage, *elder = base->storage;
     storage->row_major = shape.rank <= 1;
-    storage->read_only = elder->read_only;
-    if (elder->trace != ev->trace)
-        storage->read_only = "it may share its cells with an array made outside the kernel";
+    if (elder->read_only || elder->trace != ev->trace)
+        storage->read_only = "depending on NumPy's memory layout, a reshape may have left it sharing cells "
+                             "that are read-only. Write to a copy() instead";
     array->broadcast = base->broadcast;
     if (!storage->read_only) {
         if (!elder->family) elder->family = elder;
@@ -120,28 +120,45 @@ Value new_relative(Evaluator *ev, const Array *base, Shape shape)
     return (Value){VALUE_ARRAY, .array = array};
 }
 
+/* Python's numbers go straight to the type that is `wanted`, if there is one. */
+static const Array *from_items(Evaluator *ev, Value value, const Type *wanted)
+{
+    guard_stack(ev->job, &ev->stack, ev->at.place);
+    Values items = items_of(ev, value);
+    int depth = 0;
+    for (Value inner = value; is_sequence(inner) && inner.sequence->items.count;
+         inner = inner.sequence->items.at[0])
+        check_rank(ev, ++depth);
+    Type type = items.count ? TYPE_BOOL : TYPE_F64;
+    bool plain = true;
+    EACH(item, items) {
+        plain &= is_number(*item) && item->kind != VALUE_VARYING;
+        if (plain) type = MAX(type, number_type(*item));
+    }
+    if (!plain) {
+        for (int i = 0; wanted && i < items.count; i++)
+            items.at[i] = new_array(ev, to_node(ev, items.at[i], *wanted));
+        return stack_arrays(ev, items).array;
+    }
+    if (wanted) type = *wanted;
+    Shape shape = {1, &(int64_t){items.count}};
+    void *cells = allocate_cells(ev, type, shape);
+    for (int i = 0; i < items.count; i++) cell_store(type, cells, i, bits_of_number(ev, type, items.at[i]));
+    return on_new_storage(ev, graph_constant(graph_of(ev), type, shape, cells));
+}
+
 const Array *to_array(Evaluator *ev, Value value)
 {
     if (value.kind == VALUE_ARRAY) return value.array;
     if (is_number(value)) return new_result(ev, to_node(ev, value, number_type(value)), NULL, 0).array;
     if (!is_sequence(value) && value.kind != VALUE_RANGE)
         refuse(ev, "expected an array, not %s", describe(ev, value));
-    guard_stack(ev->job, &ev->stack, ev->at.place);
-    Values items = items_of(ev, value);
-    int64_t count = items.count;
-    Type type = count ? TYPE_BOOL : TYPE_F64;
-    int depth = 0;
-    for (Value inner = value; is_sequence(inner) && inner.sequence->items.count;
-         inner = inner.sequence->items.at[0])
-        check_rank(ev, ++depth);
-    EACH(item, items) {
-        if (!is_number(*item) || item->kind == VALUE_VARYING) return stack_arrays(ev, items).array;
-        type = MAX(type, number_type(*item));
-    }
-    Shape shape = {1, &count};
-    void *cells = allocate_cells(ev, type, shape);
-    for (int i = 0; i < count; i++) cell_store(type, cells, i, bits_of_number(ev, type, items.at[i]));
-    return on_new_storage(ev, graph_constant(graph_of(ev), type, shape, cells));
+    return from_items(ev, value, NULL);
+}
+
+const Array *to_array_of(Evaluator *ev, Value value, Type type)
+{
+    return is_sequence(value) ? from_items(ev, value, &type) : to_array(ev, value);
 }
 
 static Node *contents(Evaluator *ev, Storage *storage)

@@ -58,6 +58,8 @@ Value new_relative(Evaluator *ev, const Array *base, Shape shape);
 
 /* From an array, a number or nested sequences. */
 const Array *to_array(Evaluator *ev, Value value);
+/* The same, except that the items of a tuple or list are converted to `type`. */
+const Array *to_array_of(Evaluator *ev, Value value, Type type);
 Node *read_array(Evaluator *ev, const Array *array);
 /* `value` has the array's shape and type. */
 void write_array(Evaluator *ev, const Array *array, Node *value);

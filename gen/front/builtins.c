@@ -71,7 +71,7 @@ static Value builtin_reversed(Evaluator *ev, Value *args, int variant)
     (void)variant;
     if (args[0].kind == VALUE_ITERATOR) refuse(ev, "an iterator cannot be reversed: make a list of it");
     args[0] = iterate(ev, args[0]);
-    return new_iterator(ev, (Iterator){{args, 1}, .reversed = true});
+    return new_iterator(ev, (Iterator){{args, 1}, .reversed_from = length_of(ev, args[0])});
 }
 
 static Value builtin_enumerate(Evaluator *ev, Value *args, int variant)
@@ -180,6 +180,12 @@ static Value builtin_abs(Evaluator *ev, Value *args, int variant)
     return unary(ev, to_integer(ev, args[0], "the argument") < 0 ? OPERATOR_SUB : OPERATOR_ADD, args[0]);
 }
 
+static Value builtin_pow(Evaluator *ev, Value *args, int variant)
+{
+    (void)variant;
+    return binary(ev, OPERATOR_POW, args[0], args[1]);
+}
+
 static Value list_grow_by(Evaluator *ev, Value *args, int many)
 {
     if (args[0].kind != VALUE_LIST) refuse(ev, "expected a list, not %s", describe(ev, args[0]));
@@ -226,6 +232,7 @@ const Builtin python_builtins[] = {
     {"python.min", "*items", builtin_extreme, OPERATOR_LT},
     {"python.max", "*items", builtin_extreme, OPERATOR_GT},
     {"python.abs", "x", builtin_abs},
+    {"python.pow", "base exp", builtin_pow},
     {"list.append", "self item", list_grow_by, false},
     {"list.extend", "self iterable", list_grow_by, true},
     {"math.prod", "iterable * start=", builtin_total, OPERATOR_MUL},

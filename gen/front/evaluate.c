@@ -236,13 +236,16 @@ APART static void run_def(Evaluator *ev, const Definition *definition)
     Values decorators = evaluate_items(ev, definition->decorators);
     for (int i = 0; i < parameters.count; i++)
         if (parameters.at[i].fallback) defaults[i] = eval(ev, parameters.at[i].fallback);
-    Value value = {VALUE_FUNCTION, .function = NEW(ev->job, Function)};
-    *value.function = (Function){definition->name, parameters, NULL, definition, defaults, ev->at.scope};
+    Function *function = NEW(ev->job, Function);
+    Value value = {VALUE_FUNCTION, .function = function};
+    *function = (Function){definition->name, parameters, NULL, definition, defaults, ev->at.scope};
     stand_at(ev, place);
-    if (!ev->at.scope->in_prelude) consider_kernel(ev, value.function);
+    if (!ev->at.scope->in_prelude) consider_kernel(ev, function);
     for (int i = decorators.count - 1; i >= 0; i--) {
         stand_at(ev, definition->decorators.at[i]->place);
         value = call_value(ev, decorators.at[i], &(Passed){NULL, value}, 1);
+        if (function->kernel && (value.kind != VALUE_FUNCTION || value.function != function))
+            refuse(ev, "a decorator cannot replace a kernel: call the wrapper from inside the kernel");
     }
     ev->at.scope->slots[slot_of(ev->at.scope->names, definition->name)] = value;
 }

@@ -192,15 +192,23 @@ Value index_array(Evaluator *ev, const Array *array, Value index)
     return result;
 }
 
+/* NumPy adds in the wider type and rounds each sum, which is not the same as rounding what is added. */
+static Node *addend(Evaluator *ev, const Array *target, Value value)
+{
+    Type type = array_type(target);
+    if (type == TYPE_BOOL) refuse(ev, "bools cannot be added to");
+    Value operands[] = {{VALUE_ARRAY, .array = target}, value};
+    Type sum = promote(ev, operands, 2);
+    if (type == TYPE_F32 && sum == TYPE_F64)
+        refuse(ev, "NumPy would add these values to f32 cells in f64: convert them first, as in f32(values)");
+    return narrow_result(ev, to_node(ev, operands[1], sum), type);
+}
+
 void assign_to_array(Evaluator *ev, const Array *array, Value index, Value value, bool added)
 {
     Selection selection;
     select_cells(ev, &selection, array, index);
-    Type type = array_type(array);
-    Value operands[] = {{VALUE_ARRAY, .array = array}, value};
-    if (added && type == TYPE_BOOL) refuse(ev, "bools cannot be added to");
-    Node *node = added ? narrow_result(ev, to_node(ev, value, promote(ev, operands, 2)), type)
-                       : to_node(ev, value, type);
+    Node *node = added ? addend(ev, array, value) : to_node(ev, value, array_type(array));
     Shape given = node->shape, trimmed = given;
     while (trimmed.rank > selection.shape.rank && trimmed.extents[0] == 1)
         trimmed = (Shape){trimmed.rank - 1, trimmed.extents + 1};

@@ -81,7 +81,7 @@ void consider_kernel(Evaluator *ev, Function *function)
         if (types[i].kind == VALUE_QUALIFIER)
             refuse(ev, "%s needs a type, as in %s[f32[2, 3]]", types[i].string, types[i].string);
         some_typed |= is_kiln_type(types[i]);
-        all_typed &= types[i].kind == VALUE_TYPE;
+        all_typed &= types[i].kind == VALUE_TYPE && !parameters.at[i].optional;
     }
     if (function->definition->result) result = eval(ev, function->definition->result);
     ev->at.place = place;
@@ -94,7 +94,7 @@ void consider_kernel(Evaluator *ev, Function *function)
     for (int i = 0; i < parameters.count; i++) {
         const Parameter *parameter = &parameters.at[i];
         if (types[i].kind != VALUE_TYPE)
-            refuse(ev, "'%s' is a kernel, so its parameter '%s' needs a type such as f32[2, 3]",
+            refuse(ev, "'%s' is a kernel, so its parameter '%s' needs a type such as f32 or f32[2, 3]",
                    function->name, parameter->name);
         if (parameter->optional || parameter->variadic)
             refuse(ev, "a kernel's parameter such as '%s' cannot have a default or a star", parameter->name);

@@ -19,7 +19,7 @@ static int64_t checked(Evaluator *ev, Operator op, int64_t a, int64_t b)
     bool overflows = op == OPERATOR_ADD   ? __builtin_add_overflow(a, b, &result)
                      : op == OPERATOR_SUB ? __builtin_sub_overflow(a, b, &result)
                                           : __builtin_mul_overflow(a, b, &result);
-    if (overflows) refuse(ev, "this integer is past the limit of 64 bits");
+    if (overflows) refuse(ev, "this integer is past the limit of 64 bits: use a float, as in 2.0**64");
     return result;
 }
 

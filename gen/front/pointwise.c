@@ -73,7 +73,7 @@ Node *to_node(Evaluator *ev, Value value, Type type)
     }
     if (is_number(value))
         return graph_filled(graph_of(ev), type, (Shape){0}, bits_of_number(ev, type, value));
-    return convert(ev, read_array(ev, to_array(ev, value)), type);
+    return convert(ev, read_array(ev, to_array_of(ev, value, type)), type);
 }
 
 Node *narrow_result(Evaluator *ev, Node *result, Type target)
@@ -269,8 +269,10 @@ typedef enum { AS_TYPE, AS_COPY, AS_ARRAY } Conversion;
 
 static Value builtin_convert(Evaluator *ev, Value *args, int conversion)
 {
-    const Array *array = to_array(ev, args[0]);
-    Type type = is_given(args[1]) || conversion == AS_TYPE ? to_type(ev, args[1]) : array_type(array);
+    bool typed = is_given(args[1]) || conversion == AS_TYPE;
+    const Array *array = typed && conversion != AS_TYPE ? to_array_of(ev, args[0], to_type(ev, args[1]))
+                                                        : to_array(ev, args[0]);
+    Type type = typed ? to_type(ev, args[1]) : array_type(array);
     if (conversion == AS_ARRAY && type == array_type(array) && !array->scalar)
         return (Value){VALUE_ARRAY, .array = array};
     Node *node = is_number(args[0]) ? to_node(ev, args[0], type) : convert(ev, read_array(ev, array), type);

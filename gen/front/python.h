@@ -23,7 +23,8 @@ struct Range {
 /* What `zip`, `enumerate`, `reversed` and a generator give. It can be used once. */
 struct Iterator {
     Values sources;
-    bool zipped, reversed, spent;
+    Value reversed_from; /* the length when it was reversed, or unset */
+    bool zipped, spent;
     int64_t born;
 };
 

@@ -94,6 +94,7 @@ Value length_of(Evaluator *ev, Value iterable)
     if (iterable.kind == VALUE_ARRAY) return INT_VALUE(iterable.array->shape.extents[0]);
     if (iterable.kind == VALUE_RANGE) return iterable.range->count;
     if (iterable.kind != VALUE_ITERATOR) return INT_VALUE(read_items(ev, iterable).count);
+    if (is_given(iterable.iterator->reversed_from)) return iterable.iterator->reversed_from;
     guard_stack(ev->job, &ev->stack, ev->at.place);
     Value least = INT_VALUE(0);
     EACH(source, iterable.iterator->sources) {
@@ -117,8 +118,8 @@ Value item_at(Evaluator *ev, Value iterable, Value position)
     if (iterable.kind != VALUE_ITERATOR) return subscript(ev, iterable, position);
     guard_stack(ev->job, &ev->stack, ev->at.place);
     const Iterator *iterator = iterable.iterator;
-    if (iterator->reversed)
-        position = binary(ev, OPERATOR_ADD, length_of(ev, iterable), unary(ev, OPERATOR_INVERT, position));
+    if (is_given(iterator->reversed_from))
+        position = binary(ev, OPERATOR_ADD, iterator->reversed_from, unary(ev, OPERATOR_INVERT, position));
     if (!iterator->zipped) return item_at(ev, iterator->sources.at[0], position);
     Values items = {0};
     EACH(source, iterator->sources) {

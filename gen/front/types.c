@@ -42,6 +42,8 @@ Value cast_to(Evaluator *ev, Value type, Value value)
 {
     Type target = to_type(ev, type);
     if (target == TYPE_BOOL) return BOOL_VALUE(to_bool(ev, value));
+    if (value.kind == VALUE_ARRAY && value.array->shape.rank && array_type(value.array) == target)
+        return value;
     return new_result(ev, to_node(ev, value, target), &value, 1);
 }
 

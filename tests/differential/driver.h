@@ -1,5 +1,5 @@
-/* For the programs that program.py writes. Arguments come from standard input, each placed against a page
- * that cannot be touched, and those that a kernel wrote go to standard output. */
+/* For the programs that program.py writes. Arguments come from inputs.bin, each placed against a page that
+ * cannot be touched. Those that a kernel wrote are printed. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,17 +10,27 @@ enum { POISON = 0xFF };
 
 static void *guarded(size_t bytes, int at_end)
 {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), room = (bytes + page - 1) / page * page;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), room = (bytes / page + 1) * page;
     char *pages = mmap(NULL, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED || mprotect(pages + page, room, PROT_READ | PROT_WRITE) != 0) abort();
     return (char *)memset(pages + page, POISON, room) + (at_end ? room - bytes : 0);
 }
 
+__asm__(".pushsection .rodata\ninputs: .incbin \"inputs.bin\"\n.popsection");
+extern const char inputs[];
+
 static void *received(size_t bytes, int at_end)
 {
-    void *cells = guarded(bytes, at_end);
-    if (fread(cells, 1, bytes, stdin) != bytes) abort();
-    return cells;
+    static const char *next = inputs;
+    next += bytes;
+    return memcpy(guarded(bytes, at_end), next - bytes, bytes);
+}
+
+/* As letters, since an emulator's console may not carry every byte. */
+static void print(const unsigned char *cells, size_t bytes)
+{
+    for (size_t i = 0; i < 2 * bytes; i++)
+        putchar_unlocked("0123456789abcdef"[cells[i / 2] >> (i % 2 ? 0 : 4) & 15]);
 }
 
 static void backwards(void *pool, void (*task)(void *, size_t), void *closure, size_t count)

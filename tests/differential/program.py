@@ -41,7 +41,7 @@ def call(case, threads, at_end):
     scratch = f"guarded({case.name}_scratch_bytes({threads}), {at_end})"
     yield f"kiln_context context = {{{scratch}, {threads}, backwards}};"
     yield f"if ({case.name}_with(&context, {', '.join(passed)}) != KILN_OK) return 1;"
-    yield from (f"fwrite({p.name}, 1, {len(image(p))}, stdout);" for p in written(case))
+    yield from (f"print({p.name}, {len(image(p))});" for p in written(case))
 
 
 def source(cases, threads):
@@ -49,7 +49,7 @@ def source(cases, threads):
     return '#include "kernels.h"\n#include "driver.h"\nint main(void)\n{\n' + "".join(calls) + "}\n"
 
 
-def standard_input(cases):
+def inputs(cases):
     images = []
     for case in cases:
         images += [image(p, p.value) for p in case.parameters] + [image(p) for p in case.result_arguments]

@@ -50,11 +50,11 @@ class Bench:
         self.kiln, self.folder = Path(kiln), Path(folder)
         self.interpreted = {}
 
-    def execute(self, *words, compiler="cc", given=b""):
+    def execute(self, *words, compiler="cc"):
         environment = os.environ | {"CC": compiler}
         try:
             done = subprocess.run(
-                words, input=given, cwd=self.folder, env=environment, capture_output=True, timeout=PATIENCE_SECONDS
+                words, cwd=self.folder, env=environment, capture_output=True, timeout=PATIENCE_SECONDS
             )
         except subprocess.TimeoutExpired:
             raise Fault("it never ends") from None
@@ -100,12 +100,13 @@ class Bench:
         kernels = "kernels.c" if setup.backend == "c" else "kernels.o"
         self.command("gen", cases, *setup.options(), "-o", kernels)
         (self.folder / "main.c").write_text(program.source(cases, setup.threads))
+        (self.folder / "inputs.bin").write_bytes(program.inputs(cases))
         compiler = [*shlex.split(setup.compiler), "-Wall", "-Wextra", "-Werror"]
         if setup.backend == "c":
             self.execute(*compiler, "-c", kernels)
         linker = [compiler[0], *["-static"] * bool(setup.runner), f"-I{Path(__file__).parent}"]
         self.execute(*linker, "main.c", "kernels.o", "-lm", "-o", "main")
-        printed = io.BytesIO(self.execute(*setup.runner.split(), "./main", given=program.standard_input(cases)))
+        printed = io.BytesIO(bytes.fromhex(self.execute(*setup.runner.split(), "./main").decode()))
         for case in cases:
             self.compare(case, program.outputs(case, printed))
 
