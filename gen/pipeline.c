@@ -147,7 +147,8 @@ Compiled compile_plan(Job *job, const Source *source, const CompileOptions *opti
     Compiled compiled = {{source->name, options->targets, options->unchecked}, plan.loaded_files};
     Pipeline pipeline = {job, options, &compiled.module};
     for (int i = 0; i < options->targets.count; i++)
-        pipeline.schedulers[i] = (Scheduler){job, options->targets.at[i], options->through_routines};
+        pipeline.schedulers[i] = (Scheduler){job, options->targets.at[i],
+                                             options->through_routines ? cycles_through_routines : NULL};
     EACH(graph, plan.kernels) {
         if (options->only && strcmp(options->only, (*graph)->signature.name) != 0) continue;
         Kernel kernel = compile_kernel(&pipeline, *graph);

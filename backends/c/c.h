@@ -15,7 +15,8 @@ void write_c(Text *source, Text *data, const Module *module);
 
 /* The same functions for libtcc, from a module with one variant, whose code is scalar and may call
  * routines. It includes no header, and leaves these to tcc_add_symbol: each routine, by its name;
- * module->constants.at[N], as kiln_constant_N; malloc, free, memset, memmove, fma, fmaf, sqrt, sqrtf. */
+ * module->constants.at[N], as kiln_constant_N; kiln_stream, kiln_fence; malloc, free, memset, memmove, fma,
+ * fmaf, sqrt, sqrtf. */
 void write_c_for_tcc(Text *source, const Module *module);
 
 typedef LIST(const Function *) Routines;

@@ -280,6 +280,12 @@ static void print_declare(Printer *p, Text *out, const Instr *instr, int depth)
 static void print_stream(Printer *p, Text *out, const Instr *instr, int depth)
 {
     const char *to = address_text(p, &instr->address), *from = address_text(p, instr->source);
+    if (p->unit->for_tcc) {
+        require_text(p->unit, "void kiln_stream(void *, const void *, size_t), kiln_fence(void);\n");
+        line(out, depth, "kiln_stream(%s, %s, %" PRId64 ");", to, from,
+             instr->count * type_size(instr->type));
+        return;
+    }
     if (is_scalar_code(p)) {
         line(out, depth, "for (int64_t at__ = 0; at__ < %" PRId64 "; at__++) (%s)[at__] = (%s)[at__];",
              instr->count, to, from);

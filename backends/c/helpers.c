@@ -162,6 +162,7 @@ static const Row rows[] = {
     {"stream_line(to, from)", GNU, F32, ZMM, "@stream(to, @load(from))"},
     {"stream_line(to, from)", GNU, F32, YMM, "(@stream(to, @load(from)), @stream(to + 32, @load(from + 32)))"},
     {"stream_line(to, from)", GNU, F32, XMM, "(<<@stream(to + 16 * #, @load(from + 16 * #))>>)"},
+    {"fence()", TCC, U8, SCALAR, "kiln_fence()"},
     {"fence()", X86, U8, SCALAR, IA32 "sfence()"},
 
     {"splat(a)", GNU, CELL, VECTOR, "(($V){<<a>>})"},

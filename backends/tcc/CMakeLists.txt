@@ -52,6 +52,6 @@ add_custom_command(OUTPUT ${routines} DEPENDS ${generator} VERBATIM
 set_source_files_properties(${routines} PROPERTIES COMPILE_OPTIONS "-O2;-g0;-fno-sanitize=all")
 
 find_package(Threads REQUIRED)
-target_sources(kiln_tcc PRIVATE load.c ${routines} libtcc.o)
+target_sources(kiln_tcc PRIVATE load.c stream.c ${routines} libtcc.o)
 target_include_directories(kiln_tcc PRIVATE ${KILN_LIBTCC_INCLUDE})
 target_link_libraries(kiln_tcc PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

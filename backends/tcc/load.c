@@ -5,6 +5,7 @@
  * keeps its state in globals, so one thread uses it at a time, and none while another forks. */
 #include "backends/c/c.h"
 #include "backends/interface.h"
+#include "backends/tcc/stream.h"
 #include "backends/tcc/tcc.h"
 #include "ir/map.h"
 
@@ -202,12 +203,12 @@ static Bindings imports_of(Job *job, const Module *module)
     { \
 #function, (void *)(function) \
     }
-    const Binding libc[] = {BIND(malloc), BIND(free), BIND(memset), BIND(memmove),
-                            BIND(fma),    BIND(fmaf), BIND(sqrt),   BIND(sqrtf)};
+    const Binding functions[] = {BIND(kiln_stream), BIND(kiln_fence), BIND(malloc), BIND(free), BIND(memset),
+                                 BIND(memmove),     BIND(fma),        BIND(fmaf),   BIND(sqrt), BIND(sqrtf)};
     Bindings imports = {0};
     for (int i = 0; i < module->constants.count; i++)
         PUSH(job, imports, (Binding){formatted(job, "kiln_constant_%d", i)});
-    for (int i = 0; i < COUNT_OF(libc); i++) PUSH(job, imports, libc[i]);
+    for (int i = 0; i < COUNT_OF(functions); i++) PUSH(job, imports, functions[i]);
     Map seen = {0};
     EACH(kernel, module->kernels) {
         bind_routines(job, kernel->variants.at[0]->body, &seen, &imports);

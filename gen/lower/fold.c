@@ -1,6 +1,7 @@
 #include "gen/lower/fold.h"
 
-#include <math.h>
+#include "gen/lower/total.h"
+
 #include <string.h>
 
 typedef struct {
@@ -8,65 +9,24 @@ typedef struct {
     Builder *b;
     const Nest *nest;
     const Expr *expr;
-    Type type, index_type;         /* of the terms, and of an argmax's positions */
-    bool seeks, extreme, greatest; /* it is an argmax or argmin; that, or a max or min; and which way */
-    int last, lanes;               /* the last folded axis, and the totals along it */
-    int64_t positions[MAX_AXES];   /* the row-major strides of the folded axes */
-    int64_t names[MAX_AXES];       /* strides that tell the tile's points apart */
+    Type type, index_type;       /* of the terms, and of an argmax's positions */
+    bool seeks, extreme;         /* it is an argmax or argmin; that, or a max or min */
+    int last, lanes;             /* the last folded axis, and the totals along it */
+    int64_t positions[MAX_AXES]; /* the row-major strides of the folded axes */
+    int64_t names[MAX_AXES];     /* strides that tell the tile's points apart */
     Arrangement arrangement;
     int count;     /* of vectors */
     Instr **state; /* the totals; for an argmax then their positions, and the position of the origin */
     int state_count;
 } Folding;
 
-static Instr *apply(const Folding *f, Op op, Instr *x, Instr *y)
+static Instr *moved(const Folding *f, Instr *position, Instr *by)
 {
-    if (x->type == TYPE_BOOL) op = op == OP_ADD || op == OP_GREATER_OF || op == OP_OR ? OP_OR : OP_AND;
-    return build_apply(f->b, op, op >= OP_LT && op <= OP_UNORDERED ? TYPE_BOOL : x->type, x, y, NULL);
-}
-
-static Instr *choose(const Folding *f, Instr *condition, Instr *x, Instr *y)
-{
-    return build_apply(f->b, OP_SELECT, x->type, condition, x, y);
-}
-
-static Bits extreme_bits(Type type, bool highest)
-{
-    if (type_is_float(type)) return bits_of_double(type, highest ? INFINITY : -INFINITY);
-    if (type <= TYPE_U8) return bits_of_integer(type, highest ? UINT8_MAX : 0);
-    return (1ULL << (8 * type_size(type) - 1)) - highest;
-}
-
-/* Gives `total` on a tie or if it is NaN, and misses a NaN in `x`. */
-static Instr *better(const Folding *f, Instr *x, Instr *total)
-{
-    return apply(f, f->greatest ? OP_GREATER_OF : OP_LESSER_OF, x, total);
-}
-
-/* The NaN has every bit set, so the choice is one OR, and one NaN is like the next. */
-static Instr *nan_if_either(const Folding *f, Instr *x, Instr *y, Instr *otherwise)
-{
-    if (!type_is_float(f->type)) return otherwise;
-    Instr *nan = build_splat(f->b, f->type, x->lanes, UINT64_MAX >> (64 - 8 * type_size(f->type)));
-    return choose(f, apply(f, OP_UNORDERED, x, y), nan, otherwise);
-}
-
-static Instr *combine(const Folding *f, Instr *total, Instr *x)
-{
-    if (f->extreme) return nan_if_either(f, x, total, better(f, x, total));
-    return apply(f, f->nest->fold.kind == FOLD_PRODUCT ? OP_MUL : OP_ADD, total, x);
-}
-
-static Instr *comparable(const Folding *f, Instr *x)
-{
-    if (x->type == TYPE_BOOL) return build_apply(f->b, OP_CONVERT, TYPE_U8, x, NULL, NULL);
-    if (!type_is_float(x->type)) return x;
-    return build_apply(f->b, OP_BITCAST, x->type == TYPE_F32 ? TYPE_I32 : TYPE_I64, x, NULL, NULL);
+    return build_apply(f->b, OP_ADD, f->index_type, position, by, NULL);
 }
 
 static void seek(Folding *f, int vector, Instr *x, const Cells *positions, int64_t step)
 {
-    Instr *old = f->state[vector], *best = nan_if_either(f, x, x, better(f, x, old));
     Bits offsets[MAX_LANES];
     signed char picks[MAX_LANES];
     for (int lane = 0; lane < x->lanes; lane++) {
@@ -75,19 +35,18 @@ static void seek(Folding *f, int vector, Instr *x, const Cells *positions, int64
         picks[lane] = (signed char)lane;
     }
     Instr *origin = build_shuffle(f->b, f->state[2 * (size_t)f->count], NULL, x->lanes, picks);
-    Instr *here = apply(f, OP_ADD, origin, build_constant(f->b, f->index_type, x->lanes, offsets));
-    Instr *unchanged = apply(f, OP_EQ, comparable(f, best), comparable(f, old));
-    f->state[vector] = best;
-    f->state[f->count + vector] = choose(f, unchanged, f->state[f->count + vector], here);
+    Total term = {x, moved(f, origin, build_constant(f->b, f->index_type, x->lanes, offsets))};
+    Total total =
+        total_with(f->b, f->nest->fold, (Total){f->state[vector], f->state[f->count + vector]}, term, NULL);
+    f->state[vector] = total.value;
+    f->state[f->count + vector] = total.position;
 }
 
 static Instr *accumulate(const Folding *f, Evaluation *terms, int slot, Instr *total)
 {
     Instr *x = evaluated(terms, f->expr->args[0], slot);
-    if (f->nest->fold.kind != FOLD_DOT) return combine(f, total, x);
-    Instr *y = evaluated(terms, f->expr->args[1], slot);
-    if (f->nest->fold.fused && type_is_float(f->type)) return build_apply(f->b, OP_FMA, f->type, x, y, total);
-    return combine(f, total, apply(f, OP_MUL, x, y));
+    Instr *factor = f->nest->fold.kind == FOLD_DOT ? evaluated(terms, f->expr->args[1], slot) : NULL;
+    return total_with(f->b, f->nest->fold, (Total){total}, (Total){x}, factor).value;
 }
 
 /* A remainder's step ends with the row, so its first `repeated` lanes hold terms that are already in. */
@@ -137,8 +96,7 @@ static void emit_steps(Folding *f, const FoldStep *steps, int count)
         } else if (f->extreme) { /* two terms share one test for NaN */
             Instr *x = evaluated(terms, f->expr->args[0], slot), *y = waiting[vector] ? waiting[vector] : x;
             waiting[vector] = waiting[vector] || step == count - 1 ? NULL : x;
-            if (!waiting[vector])
-                *total = nan_if_either(f, x, y, better(f, x == y ? x : better(f, x, y), *total));
+            if (!waiting[vector]) *total = extreme_with_both(f->b, f->nest->fold.kind, *total, x, y);
         } else {
             *total = past ? accumulate_remainder(f, terms, slot, &along[vector], f->lanes - (int)past)
                           : accumulate(f, terms, slot, *total);
@@ -151,7 +109,7 @@ static void advance(Folding *f, int64_t terms)
     if (!f->seeks) return;
     Instr **origin = &f->state[2 * (size_t)f->count];
     *origin =
-        apply(f, OP_ADD, *origin,
+        moved(f, *origin,
               build_splat(f->b, f->index_type, (*origin)->lanes, bits_of_integer(f->index_type, terms)));
 }
 
@@ -216,8 +174,7 @@ static void emit_axis(Folding *f, int axis)
 
 static void start(Folding *f)
 {
-    Bits identity = f->extreme ? extreme_bits(f->type, !f->greatest)
-                               : bits_of_integer(f->type, f->nest->fold.kind == FOLD_PRODUCT);
+    Bits identity = fold_identity(f->nest->fold.kind, f->type);
     const Part *resumed = f->tile->resumed;
     Evaluation *earlier = resumed ? evaluation_start(f->tile, resumed, &f->arrangement, NULL, 1, NULL) : NULL;
     f->count = f->arrangement.vectors.count;
@@ -247,16 +204,6 @@ static Instr **rearranged(const Folding *f, const Arrangement *to, int64_t offse
     return values;
 }
 
-/* `position` if `x` is as good as `best`, else one that loses to any other. */
-static Instr *claim(const Folding *f, Instr *x, Instr *best, Instr *position)
-{
-    Instr *wins = type_is_float(f->type)
-                      ? apply(f, OP_OR, apply(f, OP_EQ, x, best), apply(f, OP_UNORDERED, x, x))
-                      : apply(f, OP_EQ, comparable(f, x), comparable(f, best));
-    return choose(f, wins, position,
-                  build_splat(f->b, f->index_type, x->lanes, extreme_bits(f->index_type, true)));
-}
-
 int flattened_axes(const Tile *tile)
 {
     uint64_t indexed = indexed_axes(tile->lowering->builder.job, tile->nest, false);
@@ -282,10 +229,10 @@ static void halve(Folding *f, int lanes)
           **high_at = f->seeks ? rearranged(f, &to, half, true) : NULL;
     f->state = NEW_ARRAY(f->b->job, Instr *, 2 * count);
     for (int i = 0; i < count; i++) {
-        Instr *best = f->state[i] = combine(f, low[i], high[i]);
-        if (low_at)
-            f->state[count + i] = apply(f, OP_LESSER_OF, claim(f, low[i], best, low_at[i]),
-                                        claim(f, high[i], best, high_at[i]));
+        Total total = totals_joined(f->b, f->nest->fold.kind, (Total){low[i], low_at ? low_at[i] : NULL},
+                                    (Total){high[i], high_at ? high_at[i] : NULL});
+        f->state[i] = total.value;
+        f->state[count + i] = total.position;
     }
     f->arrangement = to;
     f->count = count;
@@ -299,7 +246,6 @@ Instr **lower_fold(Tile *tile, const Arrangement *wanted)
     f.type = nest->exprs.at[f.expr->args[0]].type;
     f.seeks = kind >= FOLD_ARGMAX;
     f.extreme = kind >= FOLD_MAX;
-    f.greatest = kind == FOLD_MAX || kind == FOLD_ARGMAX;
     f.last = MAX(0, nest->rank - 1);
     f.lanes = nest->rank > nest->kept ? tile->tiling->sizes[f.last] : 1;
     if (f.lanes > 1) tile->sizes[f.last] = f.lanes;
@@ -324,10 +270,10 @@ Instr **lower_fold(Tile *tile, const Arrangement *wanted)
     Instr **results = rearranged(&f, wanted, 0, f.seeks);
     for (int i = 0; i < wanted->vectors.count; i++) {
         Instr *x = results[i];
-        if (f.seeks && x->type != TYPE_I64)
+        if (!f.seeks)
+            results[i] = total_finished(f.b, kind, (Total){x});
+        else if (x->type != TYPE_I64)
             results[i] = build_apply(f.b, OP_CONVERT, TYPE_I64, x, NULL, NULL);
-        if (f.extreme && type_is_float(x->type))
-            results[i] = apply(&f, OP_ADD, x, build_splat(f.b, f.type, x->lanes, 0));
     }
     return results;
 }

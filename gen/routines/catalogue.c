@@ -33,6 +33,12 @@ int full_lanes(const Target *target, Type a, Type b)
     return MAX(1, MIN(MAX_LANES, target->vector_bytes / MAX(type_size(a), type_size(b))));
 }
 
+bool has_paired_columns(const Target *target, const Routine *tile)
+{
+    return tile->kind != ROUTINE_ALONG && tile->columns == 2 &&
+           tile->lanes < full_lanes(target, tile->type, tile->type);
+}
+
 int routine_pointers(const Routine *routine)
 {
     switch (routine->kind) {
@@ -180,10 +186,10 @@ static bool has_along(const Target *target, const Routine *along)
 static bool has_shallow(const Target *target, const Routine *shallow)
 {
     if (!folds_type(target, shallow) || !shallow->fold.fused || shallow->fold.lanes != 1) return false;
+    int vectors = has_paired_columns(target, shallow) ? 1 : shallow->columns;
     return shallow->shared && shallow->splats == BIT(Y) && shallow->rows > 1 &&
            shallow->rows <= MAX_TILE_SIDE && shallow->lanes > 1 && shallow->columns <= 2 &&
-           shallow->lanes * shallow->columns <= MAX_TILE_SIDE &&
-           (shallow->rows + 1) * shallow->columns + 1 <= target->registers;
+           (shallow->rows + 1) * vectors + 1 <= target->registers;
 }
 
 static bool has_transpose(const Target *target, const Routine *block)

@@ -56,6 +56,8 @@ typedef struct {
 
 /* The lanes of the widest vectors that hold both types. */
 int full_lanes(const Target *target, Type a, Type b);
+/* Whether a tile's two narrow columns share one register. */
+bool has_paired_columns(const Target *target, const Routine *tile);
 int routine_pointers(const Routine *routine);
 int outer_levels(const Routine *routine);
 

@@ -1,6 +1,6 @@
-/* Plans a chain. It picks the axis along which vectors run, stages the loads that are not contiguous along
- * it, lets operations absorb their operands where one routine does both, and cuts the kept axes until the
- * temporaries that remain are small. */
+/* Plans a chain. It stages the loads that are not contiguous along the vector axis, lets operations absorb
+ * their operands where one routine does both, and cuts the kept axes until the temporaries that remain are
+ * small. */
 #include "gen/routines/chain.h"
 
 #include <math.h>
@@ -11,9 +11,6 @@ enum {
     SHARES_OF_CACHE = 4, /* a temporary gets one */
     LEAST_WORK = 4,      /* libtcc's own code does fewer operations than this faster than one call */
 };
-
-/* Rough cycles, enough to rank axes: for a cell, and for starting or finishing a row. */
-static const double SHUFFLED_COPY = 0.4, SCALAR_COPY = 1.0, ROW_START = 1.5, ROW_TREE = 3.0;
 
 static bool varies(const Link *link, int axis)
 {
@@ -73,8 +70,6 @@ Routine pair_of(const Chain *chain, int first, int second, int operands[MAX_POIN
     return pair;
 }
 
-/* The vector axis */
-
 static bool fold_can_run(const Chain *chain, const Expr *fold)
 {
     const Nest *nest = chain->nest;
@@ -90,65 +85,6 @@ static bool fold_can_run(const Chain *chain, const Expr *fold)
     if (fold_order_is_free(nest->fold.kind, routine.type) || nest->fold.lanes == 1)
         return !finds || folded <= FOLDED_LEVELS;
     return nest->rank < MAX_AXES && (folded == 1 || nest->extents[nest->rank - 1] % nest->fold.lanes == 0);
-}
-
-/* The vectors, for each cell, that rows of `extent` take. */
-static double vector_share(const Chain *chain, Type type, int64_t extent, double start)
-{
-    int lanes = lanes_within(extent, full_lanes(chain->target, type, type));
-    return ((double)ceil_div(extent, lanes) + start) / (double)extent;
-}
-
-static double fold_cycles(const Chain *chain, const Expr *fold, double cells)
-{
-    const Nest *nest = chain->nest;
-    int axis = chain->vector_axis;
-    if (!fold_can_run(chain, fold)) return INFINITY;
-    Type type = nest->exprs.at[fold->args[0]].type;
-    double terms = cells_within(nest->extents, folded_axes(nest)),
-           step = nest->fold.kind >= FOLD_ARGMAX ? 2 : 0.6;
-    if (axis >= nest->kept)
-        return cells * step * (terms * vector_share(chain, type, nest->extents[axis], 0) + 2 * ROW_TREE);
-    int64_t row = varies(&chain->links[fold - nest->exprs.at], axis) ? nest->extents[axis] : 1;
-    return cells * (terms * step + ROW_START * nest->fold.lanes) * vector_share(chain, type, row, 0);
-}
-
-static double chain_cycles(const Chain *chain)
-{
-    const Nest *nest = chain->nest;
-    int axis = chain->vector_axis;
-    double cycles = 0;
-    for (int i = 0; i < nest->exprs.count; i++) {
-        const Expr *expr = &nest->exprs.at[i];
-        double cells = cells_within(nest->extents, chain->links[i].axes);
-        if (expr->kind == EXPR_FOLD) cycles += fold_cycles(chain, expr, cells);
-        if (!varies(&chain->links[i], axis)) continue;
-        if (is_strided(expr, axis))
-            cycles += cells * (nest->extents[axis] >= 4 ? SHUFFLED_COPY : SCALAR_COPY);
-        if (expr->kind == EXPR_APPLY)
-            cycles += cells * vector_share(chain, expr->type, nest->extents[axis], ROW_START);
-    }
-    return cycles;
-}
-
-/* `ordered` has the axes that must go one point at a time. */
-static bool choose_vector_axis(Chain *chain, uint64_t ordered)
-{
-    const Nest *nest = chain->nest;
-    int best = -1;
-    double least = INFINITY;
-    for (int axis = nest->rank - 1; axis >= -1; axis--) {
-        bool inner_folded = axis >= nest->kept && axis < nest->rank - 1;
-        if (inner_folded || (axis >= 0 && (ordered >> axis & 1 || nest->extents[axis] == 1))) continue;
-        if (axis < 0 && (least < INFINITY && nest_fold(nest) == NO_EXPR)) break;
-        chain->vector_axis = axis;
-        double cycles = chain_cycles(chain);
-        if (cycles >= least || (axis < 0 && best >= 0 && best < nest->kept)) continue;
-        least = cycles;
-        best = axis;
-    }
-    chain->vector_axis = best;
-    return least < INFINITY;
 }
 
 /* What needs a temporary */
@@ -305,30 +241,72 @@ static void cut_tiles(Chain *chain, uint64_t ordered)
             if (varies(&chain->links[i], chain->cuts[n])) chain->links[i].depth = n + 1;
 }
 
-bool plan_chain(Job *job, const Target *target, const Nest *nest, Chain *chain)
+/* The axes along which a run-time index varies, which go one point at a time. */
+static uint64_t ordered_axes(const Nest *nest, const uint64_t *variation)
 {
-    *chain = (Chain){nest, target, NEW_ARRAY(job, Link, nest->exprs.count)};
-    const uint64_t *variation = nest_variation(job, nest);
-    uint64_t ordered = 0, all = ((uint64_t)1 << nest->rank) - 1;
+    uint64_t axes = 0;
+    for (int i = 0; i < nest->exprs.count; i++)
+        if (nest->exprs.at[i].kind == EXPR_CHECK) axes |= variation[i];
+    return axes;
+}
+
+static bool suits_routines(const Target *target, const Nest *nest, uint64_t ordered)
+{
+    bool costly = nest->fold.fused; /* libtcc calls libm for each multiply-add */
+    EACH(expr, nest->exprs) {
+        if (expr->kind != EXPR_APPLY) continue;
+        Routine map = map_of(nest, expr);
+        if (!in_catalogue(target, &map)) return false;
+        costly |= expr->op >= OP_EXP;
+    }
+    uint64_t free = (((uint64_t)1 << nest->rank) - 1) & ~ordered;
+    return !(ordered & folded_axes(nest)) && (costly || cells_within(nest->extents, free) >= LEAST_WORK);
+}
+
+/* Vectors might run along a kept axis that is the longest or is contiguous somewhere, or along the fold. */
+static uint64_t promising_axes(const Nest *nest, uint64_t ordered)
+{
+    uint64_t axes = 0;
+    int longest = -1;
+    for (int axis = 0; axis < nest->kept; axis++) {
+        if (ordered >> axis & 1 || nest->extents[axis] == 1) continue;
+        if (longest < 0 || nest->extents[axis] >= nest->extents[longest]) longest = axis;
+        EACH(expr, nest->exprs) axes |= (uint64_t)(expr->access && expr->access->strides[axis] == 1) << axis;
+    }
+    if (longest >= 0) axes |= (uint64_t)1 << longest;
+    return nest->rank > nest->kept ? axes | (uint64_t)1 << (nest->rank - 1) : axes;
+}
+
+static Link *count_uses(Job *job, const Nest *nest, const uint64_t *variation)
+{
+    Link *links = NEW_ARRAY(job, Link, nest->exprs.count);
     for (int i = 0; i < nest->exprs.count; i++) {
         const Expr *expr = &nest->exprs.at[i];
-        chain->links[i].axes = expr->kind == EXPR_STORE ? all & ~folded_axes(nest) : variation[i];
-        if (expr->kind == EXPR_CHECK) ordered |= variation[i];
+        links[i].axes = expr->kind == EXPR_STORE ? ((uint64_t)1 << nest->kept) - 1 : variation[i];
         for (int n = 0; n < MAX_OPERANDS; n++) {
             if (expr->args[n] == NO_EXPR) continue;
-            chain->links[expr->args[n]].uses++;
-            chain->links[expr->args[n]].last_user = i;
+            links[expr->args[n]].uses++;
+            links[expr->args[n]].last_user = i;
         }
-        Routine map = expr->kind == EXPR_APPLY ? map_of(nest, expr) : (Routine){0};
-        if (expr->kind == EXPR_APPLY && !in_catalogue(target, &map)) return false;
     }
-    bool costly = nest->fold.fused; /* libtcc calls libm for each multiply-add */
-    EACH(expr, nest->exprs) costly |= expr->kind == EXPR_APPLY && expr->op >= OP_EXP;
-    if ((ordered & folded_axes(nest)) ||
-        (!costly && cells_within(nest->extents, all & ~ordered) < LEAST_WORK))
-        return false;
-    if (!choose_vector_axis(chain, ordered)) return false;
-    link_expressions(chain);
-    cut_tiles(chain, ordered);
-    return true;
+    return links;
+}
+
+Chains plan_chains(Job *job, const Target *target, const Nest *nest)
+{
+    Chains chains = {0};
+    const uint64_t *variation = nest_variation(job, nest);
+    uint64_t ordered = ordered_axes(nest, variation), promising = promising_axes(nest, ordered);
+    if (!suits_routines(target, nest, ordered)) return chains;
+    int fold = nest_fold(nest);
+    for (int axis = nest->rank - 1; axis >= -1; axis--) {
+        if (axis < 0 ? chains.count && LAST(chains).vector_axis < nest->kept : !(promising >> axis & 1))
+            continue;
+        Chain chain = {nest, target, count_uses(job, nest, variation), axis};
+        if (fold != NO_EXPR && !fold_can_run(&chain, &nest->exprs.at[fold])) continue;
+        link_expressions(&chain);
+        cut_tiles(&chain, ordered);
+        PUSH(job, chains, chain);
+    }
+    return chains;
 }

@@ -26,8 +26,10 @@ typedef struct {
     int cut_count;
 } Chain;
 
-/* False if some operation has no routine. */
-bool plan_chain(Job *job, const Target *target, const Nest *nest, Chain *chain);
+typedef LIST(Chain) Chains;
+
+/* One for each vector axis that is worth a try. There are none if some operation has no routine. */
+Chains plan_chains(Job *job, const Target *target, const Nest *nest);
 
 /* The map of an EXPR_APPLY. */
 Routine map_of(const Nest *nest, const Expr *expr);

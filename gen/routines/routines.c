@@ -4,6 +4,8 @@
 
 #include "gen/routines/chain.h"
 
+static const double SCALAR_CYCLES = 4; /* for one expression in libtcc's own code */
+
 /* Where the current tile starts along one axis. */
 typedef struct {
     Instr *loop; /* or NULL */
@@ -13,6 +15,7 @@ typedef struct {
 typedef struct {
     Lowering *lowering;
     Builder *b;
+    Caller caller;
     Chain chain;
     Box box;
     Corner corners[MAX_AXES];
@@ -74,20 +77,20 @@ static void compute_fold(Walk *w, int i, const Grid *out, const Grid *added)
     Grids operands = {&narrow, operand(w, expr->args[0]), operand(w, expr->args[1]),
                       added ? added : operand(w, expr->args[2])};
     if (fold.kind == ROUTINE_ALONG)
-        call_along(w->lowering, &w->box, fold, operands);
+        call_along(&w->caller, &w->box, fold, operands);
     else if (nest->fold.lanes == 1 || fold_order_is_free(fold.fold.kind, fold.type))
-        call_down(w->lowering, &w->box, fold, operands, added != NULL);
+        call_down(&w->caller, &w->box, fold, operands, added != NULL);
     else
-        call_down_in_lanes(w->lowering, &w->box, fold, operands, nest->fold.lanes);
+        call_down_in_lanes(&w->caller, &w->box, fold, operands, nest->fold.lanes);
     Routine widen = {ROUTINE_MAP, fold.result, expr->type, .stages = STAGES_ONE, .op = OP_CONVERT};
-    if (fold.result != expr->type) call_map(w->lowering, &w->box, widen, (Grids){out, &narrow});
+    if (fold.result != expr->type) call_map(&w->caller, &w->box, widen, (Grids){out, &narrow});
 }
 
 static void compute_map(Walk *w, int i, const Grid *out)
 {
     const Expr *expr = &w->chain.nest->exprs.at[i];
     Box box = all_kept(w);
-    call_map(w->lowering, &box, map_of(w->chain.nest, expr),
+    call_map(&w->caller, &box, map_of(w->chain.nest, expr),
              (Grids){out, operand(w, expr->args[0]), operand(w, expr->args[1]), operand(w, expr->args[2])});
 }
 
@@ -108,7 +111,7 @@ static void compute(Walk *w, int i, const Grid *out)
         }
         Box box = all_kept(w);
         Routine pair = pair_of(&w->chain, first, i, in);
-        if (call_map(w->lowering, &box, pair,
+        if (call_map(&w->caller, &box, pair,
                      (Grids){out, operand(w, in[X]), operand(w, in[Y]), operand(w, in[Z])}))
             return;
         w->grids[first] = new_temporary(w, first, exprs[first].type);
@@ -139,7 +142,7 @@ static void run_expression(Walk *w, int i)
     case EXPR_LOAD: {
         Grid from = grid_of(w, expr->access);
         w->grids[i] = link->staged ? new_temporary(w, i, expr->type) : from;
-        if (link->staged) call_copy(w->lowering, &box, &w->grids[i], &from);
+        if (link->staged) call_copy(&w->caller, &box, &w->grids[i], &from);
         break;
     }
     case EXPR_APPLY:
@@ -152,7 +155,7 @@ static void run_expression(Walk *w, int i)
         if (w->chain.links[expr->args[0]].absorbed)
             compute(w, expr->args[0], &to);
         else
-            call_copy(w->lowering, &box, &to, &w->grids[expr->args[0]]);
+            call_copy(&w->caller, &box, &to, &w->grids[expr->args[0]]);
         break;
     }
     }
@@ -173,10 +176,10 @@ static void run_tiles(Walk *w, int depth)
     int64_t extent = nest->extents[axis], size = w->chain.sizes[axis], whole = extent / size;
     if (extent % size && extent % size < w->chain.least[axis]) whole--;
     if (whole > 0) {
-        w->corners[axis] = (Corner){whole > 1 ? build_loop(w->b, whole, NULL) : NULL};
+        w->corners[axis] = (Corner){whole > 1 ? open_passes(&w->caller, whole) : NULL};
         w->box.extents[axis] = size;
         run_tiles(w, depth + 1);
-        if (whole > 1) build_end(w->b);
+        if (whole > 1) close_passes(&w->caller, whole);
     }
     if (whole * size < extent) {
         w->corners[axis] = (Corner){.start = whole * size};
@@ -186,14 +189,54 @@ static void run_tiles(Walk *w, int depth)
     w->corners[axis] = (Corner){0};
 }
 
-bool lower_through_routines(Lowering *lowering, const Nest *nest)
+/* Returns the cycles of its calls. Without `callees` it only counts them. */
+static double run_chain(Lowering *lowering, const Chain *chain, Map *callees)
 {
     Builder *b = &lowering->builder;
-    Walk w = {lowering, b, .box = {nest->rank, nest->kept}};
-    if (!plan_chain(b->job, b->function->target, nest, &w.chain)) return false;
+    const Nest *nest = chain->nest;
+    Walk w = {lowering, b, {b, chain->target, callees, .passes = 1}, *chain, {nest->rank, nest->kept}};
     for (int axis = 0; axis < nest->rank; axis++) w.box.extents[axis] = nest->extents[axis];
     w.grids = NEW_ARRAY(b->job, Grid, nest->exprs.count);
     w.checks = NEW_ARRAY(b->job, Instr *, nest->exprs.count);
     run_tiles(&w, 0);
+    return w.caller.cycles;
+}
+
+static double chain_cycles(Job *job, const Chain *chain)
+{
+    Mark mark = job_mark(job);
+    Lowering trial = {builder_start(job, chain->target, (Buffers){0})};
+    double cycles = run_chain(&trial, chain, NULL);
+    job_release(job, mark);
+    return cycles;
+}
+
+static const Chain *cheapest(Job *job, Chains chains, double *least)
+{
+    const Chain *best = NULL;
+    EACH(chain, chains) {
+        double cycles = chain_cycles(job, chain);
+        if (best && cycles >= *least) continue;
+        best = chain;
+        *least = cycles;
+    }
+    return best;
+}
+
+double cycles_through_routines(Job *job, const Target *target, const Nest *nest)
+{
+    double cycles = SCALAR_CYCLES * nest->exprs.count;
+    for (int axis = 0; axis < nest->rank; axis++) cycles *= (double)nest->extents[axis];
+    cheapest(job, plan_chains(job, target, nest), &cycles);
+    return cycles;
+}
+
+bool lower_through_routines(Lowering *lowering, const Nest *nest)
+{
+    Job *job = lowering->builder.job;
+    Chains chains = plan_chains(job, lowering->builder.function->target, nest);
+    if (!chains.count) return false;
+    run_chain(lowering, chains.count > 1 ? cheapest(job, chains, &(double){0}) : chains.at,
+              &lowering->callees);
     return true;
 }

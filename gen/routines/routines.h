@@ -6,5 +6,7 @@
 
 /* A NestLowerer. It declines, having built nothing, a nest for which there are no routines. */
 bool lower_through_routines(Lowering *lowering, const Nest *nest);
+/* An estimate, with all its data in the first cache. */
+double cycles_through_routines(Job *job, const Target *target, const Nest *nest);
 
 #endif

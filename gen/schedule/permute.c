@@ -36,6 +36,13 @@ static void widen(const Nest *nest, const Access *access, int64_t cells, int64_t
     }
 }
 
+static int64_t box_cells(const Nest *nest, const int64_t *sizes)
+{
+    int64_t cells = 1;
+    for (int axis = 0; axis < nest->rank; axis++) cells *= sizes[axis];
+    return cells;
+}
+
 static void add_stream(Job *job, const Nest *run, void *unused, Steps *steps)
 {
     add_block(job, run, unused, steps);
@@ -87,6 +94,11 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
                    store->buffer->kind != BUFFER_TEMPORARY;
     widen(nest, load, knob("PIN", 512) / size, sizes);
     widen(nest, store, knob("POUT", streams ? 1024 : 512) / size, sizes);
+    /* Where the two runs are mostly the same cells, the box is too small to repay a call of a routine. */
+    for (int64_t run = 2048 / size; box_cells(nest, sizes) * size < 8192 && run < cells; run *= 2) {
+        widen(nest, load, run, sizes);
+        widen(nest, store, run, sizes);
+    }
     by_stride(nest, knob("PORD", streams) ? load : store, axes);
     Offer offer = {.certain = true};
     for_each_block(job, nest, sizes, axes, streams ? add_streamed_box : add_block, NULL, &offer.steps);

@@ -31,6 +31,15 @@ static void total_up(Step *step)
                    (step->kind == STEP_WHEN ? (double)(step->end - step->first) / count : MAX(1, count));
 }
 
+/* Routines miss the caches much as the likeliest tiling would. */
+static double cycles_without_tiling(const Scheduler *scheduler, const Nest *nest)
+{
+    const Traffic *traffic = traffic_of(scheduler->job, scheduler->target, nest);
+    Candidates likely = propose_tilings(scheduler->job, scheduler->target, nest, traffic);
+    return overlapped(scheduler->untiled(scheduler->job, scheduler->target, nest),
+                      traffic_cycles(traffic, &likely.at->tiling));
+}
+
 static Steps with_tilings(Scheduler *scheduler, Steps steps)
 {
     Job *job = scheduler->job;
@@ -41,7 +50,7 @@ static Steps with_tilings(Scheduler *scheduler, Steps steps)
             with_tilings(scheduler, step->body);
             total_up(step);
         } else if (scheduler->untiled) {
-            step->cycles = untiled_cycles(job, scheduler->target, step->nest);
+            step->cycles = cycles_without_tiling(scheduler, step->nest);
         } else {
             const char *key = nest_key(job, step->nest);
             const Candidate **best = (const Candidate **)map_slot(job, &scheduler->tilings, key, strlen(key));

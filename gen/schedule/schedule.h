@@ -10,7 +10,8 @@
 typedef struct {
     Job *job;
     const Target *target;
-    bool untiled;        /* routines will run the nests, so they need no tiling */
+    /* If given, routines will run the nests at this cost, so they need no tiling. */
+    double (*untiled)(Job *job, const Target *target, const Nest *nest);
     Map tilings;         /* nest_key -> Candidate; kernels share it */
     struct Tuner *tuner; /* for the kernel in hand, or NULL */
 } Scheduler;

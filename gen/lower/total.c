@@ -1,0 +1,93 @@
+#include "gen/lower/total.h"
+
+#include <math.h>
+
+static Instr *apply(Builder *b, Op op, Instr *x, Instr *y)
+{
+    if (x->type == TYPE_BOOL) op = op == OP_ADD || op == OP_GREATER_OF || op == OP_OR ? OP_OR : OP_AND;
+    return build_apply(b, op, op >= OP_LT && op <= OP_UNORDERED ? TYPE_BOOL : x->type, x, y, NULL);
+}
+
+static Instr *choose(Builder *b, Instr *condition, Instr *x, Instr *y)
+{
+    return build_apply(b, OP_SELECT, x->type, condition, x, y);
+}
+
+static bool wants_greatest(FoldKind kind)
+{
+    return kind == FOLD_MAX || kind == FOLD_ARGMAX;
+}
+
+Bits fold_identity(FoldKind kind, Type type)
+{
+    if (kind < FOLD_MAX) return bits_of_integer(type, kind == FOLD_PRODUCT);
+    bool highest = !wants_greatest(kind);
+    if (type_is_float(type)) return bits_of_double(type, highest ? INFINITY : -INFINITY);
+    if (type <= TYPE_U8) return bits_of_integer(type, highest ? UINT8_MAX : 0);
+    return (1ULL << (8 * type_size(type) - 1)) - highest;
+}
+
+/* Gives `total` on a tie or if it is NaN, and misses a NaN in `x`. */
+static Instr *better(Builder *b, FoldKind kind, Instr *x, Instr *total)
+{
+    return apply(b, wants_greatest(kind) ? OP_GREATER_OF : OP_LESSER_OF, x, total);
+}
+
+Instr *extreme_with_both(Builder *b, FoldKind kind, Instr *total, Instr *x, Instr *y)
+{
+    Instr *best = better(b, kind, x == y ? x : better(b, kind, x, y), total);
+    if (!type_is_float(x->type)) return best;
+    /* The NaN has every bit set, so the choice is one OR, and one NaN is like the next. */
+    Instr *nan = build_splat(b, x->type, x->lanes, UINT64_MAX >> (64 - 8 * type_size(x->type)));
+    return choose(b, apply(b, OP_UNORDERED, x, y), nan, best);
+}
+
+static Instr *same_bits(Builder *b, Instr *x, Instr *y)
+{
+    if (x->type != TYPE_BOOL && !type_is_float(x->type)) return apply(b, OP_EQ, x, y);
+    Op cast = x->type == TYPE_BOOL ? OP_CONVERT : OP_BITCAST;
+    Type type = x->type == TYPE_BOOL ? TYPE_U8 : x->type == TYPE_F32 ? TYPE_I32 : TYPE_I64;
+    x = build_apply(b, cast, type, x, NULL, NULL);
+    return apply(b, OP_EQ, x, build_apply(b, cast, type, y, NULL, NULL));
+}
+
+Total total_with(Builder *b, Fold fold, Total total, Total term, Instr *factor)
+{
+    Instr *x = term.value;
+    if (fold.kind >= FOLD_MAX) {
+        Instr *best = extreme_with_both(b, fold.kind, total.value, x, x);
+        if (!total.position) return (Total){best};
+        return (Total){best, choose(b, same_bits(b, best, total.value), total.position, term.position)};
+    }
+    if (factor && fold.fused && type_is_float(x->type))
+        return (Total){build_apply(b, OP_FMA, x->type, x, factor, total.value)};
+    if (factor) x = apply(b, OP_MUL, x, factor);
+    return (Total){apply(b, fold.kind == FOLD_PRODUCT ? OP_MUL : OP_ADD, total.value, x)};
+}
+
+/* The total's position if it is as good as `best`, else one that loses to any other. */
+static Instr *claim(Builder *b, Total total, Instr *best)
+{
+    Instr *x = total.value, *position = total.position;
+    bool real = type_is_float(x->type);
+    Instr *wins = real ? apply(b, OP_EQ, x, best) : same_bits(b, x, best);
+    if (real) wins = apply(b, OP_OR, wins, apply(b, OP_UNORDERED, x, x));
+    return choose(b, wins, position,
+                  build_splat(b, position->type, x->lanes, fold_identity(FOLD_MIN, position->type)));
+}
+
+Total totals_joined(Builder *b, FoldKind kind, Total x, Total y)
+{
+    Instr *value = total_with(b, (Fold){kind}, (Total){x.value}, y, NULL).value;
+    if (!x.position) return (Total){value};
+    Instr *first = claim(b, x, value);
+    return (Total){value, apply(b, OP_LESSER_OF, first, claim(b, y, value))};
+}
+
+Instr *total_finished(Builder *b, FoldKind kind, Total total)
+{
+    Instr *x = total.value;
+    if (total.position) return total.position;
+    if (kind < FOLD_MAX || !type_is_float(x->type)) return x;
+    return apply(b, OP_ADD, x, build_splat(b, x->type, x->lanes, 0)); /* -0.0 becomes +0.0 */
+}

@@ -1,0 +1,212 @@
+"""Output for other processors and systems: run under qemu where it can be, and inspected where not."""
+
+import platform
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="these cross-compile from x86-64")
+
+PLAN = """
+TABLE = arange(35 * 19).reshape(35, 19).astype(f32) / 64
+
+def product(a: f32[29, 35], b: f32[35, 43]): return a @ b
+def small(a: f64[5, 5], b: f64[5, 5], c: Mut[f64[5, 5]]): c += a @ b.T
+def batch(a: f32[21, 3, 3], b: f32[21, 3, 3]): return a @ b
+def shared(a: f32[130, 150], b: f32[150, 140]): return a @ b
+def layer(x: f32[9, 35], w: Packed[f32[35, 19]], alpha: f32): return relu(x @ w + x @ TABLE) * alpha
+def turn(x: f32[37, 21], y: f64[5, 7, 9], z: u8[19, 3]): return x.T, y.transpose(2, 0, 1), z.T
+def folds(x: f32[13, 301]): return sum(x, axis=1), max(x, axis=0), argmin(x, axis=1), var(x)
+def functions(x: f32[67], y: f64[13]): return exp(x), log(abs(x)), tanh(y), erf(x) / sqrt(x * x + 1)
+def chain(a: f32[120, 100], b: f32[100, 120]): return (a @ b).T @ (a @ b)
+def rows(x: f32[7, 45]): return softmax(x, axis=-1)
+def whole(i: i32[23], u: u8[23], x: f32[23], flag: bool):
+    return where((x > 0) & flag, i * u, -i), (x * 1e10).astype(i32), u.astype(f64), x < 0.25
+def gather(x: f32[11, 6], at: i64[5]): return x[at]
+@sequential
+def textbook(a: f32[7, 19], b: f32[19, 10]): return a @ b
+"""
+
+DRIVER = Path(__file__).with_name("targets") / "driver.c"
+BACKENDS = ["c", "llvm"]
+
+
+def tool(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def llvm_tool(name):
+    return shutil.which(f"llvm-{name}-19") or tool(f"llvm-{name}")
+
+
+def prototypes(header):
+    """The name and parameters of each function that a header declares."""
+    found = re.findall(r"^(?:int|void) (\w+)\(([^;{]*)\);", header.read_text(), re.M)
+    return {name: [part.strip() for part in parameters.split(",")] for name, parameters in found}
+
+
+def calls(header):
+    """A call of each kernel, in the driver's words."""
+    functions = prototypes(header)
+    for name in (name for name in functions if f"{name}_with" in functions):
+        arguments = []
+        for parameter in functions[name]:
+            const, cell, star, label = re.fullmatch(r"(const )?(\w+) (\*?)(\w+)", parameter).groups()
+            if cell == "void":
+                plain = functions[f"{name}_pack_{label}"][0].split()[1]
+                yield f"void *{name}_{label} = room(); {name}_pack_{label}(INPUT({plain}), {name}_{label});"
+                arguments.append(f"{name}_{label}")
+            else:
+                arguments.append(f"{'INPUT' if const else 'OUTPUT'}({cell})" if star else "1")
+        for i, argument in enumerate(arguments):  # in order: C does not say which argument comes first
+            yield f"__auto_type {name}_{i} = {argument};"
+        passed = ", ".join(f"{name}_{i}" for i in range(len(arguments)))
+        yield f'report("{name}", {name}_with(&context, {passed}));'
+
+
+def build(kiln, sh, name, backend, compiler, *options):
+    """The driver, linked with the plan's kernels and with nothing but libc and libm."""
+    kiln.needs(backend)
+    output = kiln.folder / name / ("kernels.c" if backend == "c" else "kernels.o")
+    output.parent.mkdir()
+    kiln("gen", kiln.plan(PLAN), "--backend", backend, *options, "-o", output)
+    output.with_name("calls.h").write_text("\n".join(calls(output.with_suffix(".h"))))
+    sh(tool(compiler), "-O1", "-static", "-I.", DRIVER, output, "-lm", "-o", "driver", cwd=output.parent)
+    return output.with_name("driver")
+
+
+@pytest.fixture(scope="module")
+def expected(module_kiln, sh):
+    """What the kernels give on this processor, where `kiln check` ties them to the interpreter."""
+    lines = sh(build(module_kiln, sh, "native", "c", "cc", "--target", "native")).stdout.splitlines()
+    assert len(lines) == PLAN.count("def ")
+    assert all(" status 0 " in line for line in lines)
+    return lines
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_aarch64_gives_the_same_bits(kiln, sh, expected, backend):
+    driver = build(kiln, sh, "arm", backend, "aarch64-linux-gnu-gcc", "--target", "aarch64")
+    assert sh(tool("qemu-aarch64"), driver).stdout.splitlines() == expected
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_default_output_runs_on_old_and_new_processors(kiln, sh, expected, backend):
+    driver = build(kiln, sh, "portable", backend, "cc")
+    assert sh(driver).stdout.splitlines() == expected
+    # With no AVX; with AVX2 that the system does not save; with AVX2 but no FMA; with all of x86-64-v3.
+    for cpu in ("Nehalem", "max,-xsave", "max,-fma", "max"):
+        assert sh(tool("qemu-x86_64"), "-cpu", cpu, driver).stdout.splitlines() == expected, cpu
+
+
+def test_dispatch_takes_the_best_target(kiln, sh):
+    driver = build(kiln, sh, "portable", "llvm", "cc")
+    for cpu, target in (("Nehalem", "x86-64"), ("max,-avx2", "x86-64"), ("Haswell", "x86-64-v3")):
+        sh(tool("qemu-x86_64"), "-cpu", cpu, "-d", "in_asm", "-D", kiln.folder / "trace", driver)
+        ran = re.findall(r"^IN: product\.(x86[\w-]*)$", (kiln.folder / "trace").read_text(), re.M)
+        assert set(ran) == {target}
+
+
+def test_the_newest_llvm_gives_the_same_bits(kiln, sh, expected, monkeypatch):
+    folder = sh(tool("llvm-config-22"), "--libdir").stdout.strip()
+    monkeypatch.setenv("KILN_LIBLLVM", f"{folder}/libLLVM.so")
+    assert sh(build(kiln, sh, "newest", "llvm", "cc")).stdout.splitlines() == expected
+
+
+def test_the_back_end_builds_with_the_newest_llvm(kiln, sh):
+    headers = sh(tool("llvm-config-22"), "--includedir").stdout.strip()
+    sources = (kiln.root / "backends" / "llvm").glob("*.c")
+    flags = ["-fsyntax-only", "-Wall", "-Werror", "-D_GNU_SOURCE", '-DKILN_LLVM_FOLDER=""']
+    sh("cc", *flags, "-I", kiln.root, "-isystem", headers, *sources)
+
+
+def symbols(sh, path, *options):
+    return set(sh(llvm_tool("nm"), "--format=just-symbols", *options, path).stdout.split())
+
+
+@pytest.mark.parametrize("suffix", [".o", ".so"])
+def test_objects_are_good_neighbours(kiln, sh, suffix):
+    kiln.needs("llvm")
+    output = kiln.folder / f"kernels{suffix}"
+    kiln("gen", kiln.plan(PLAN), "--backend", "llvm", "-o", output)
+    exported = symbols(sh, output, "--defined-only", "--dynamic" if suffix == ".so" else "--extern-only")
+    assert exported == set(prototypes(output.with_suffix(".h")))
+    if suffix == ".o":
+        assert symbols(sh, output, "--undefined-only") <= {"malloc", "free", "fma", "fmaf"}
+        sh("cc", "-shared", "-Wl,-z,text,-z,defs,--fatal-warnings", output, "-lm", "-o", kiln.folder / "kernels.so")
+    segments = sh("readelf", "-lW", kiln.folder / "kernels.so").stdout
+    assert re.search(r"GNU_STACK.* RW ", segments)
+
+
+def test_ir_and_assembly_are_read_by_other_tools(kiln, sh, expected):
+    driver = build(kiln, sh, "text", "llvm", "cc", "--target", "native")
+    for name, compiler in (("kernels.s", "cc"), ("kernels.ll", "clang-19")):
+        kiln("gen", kiln.plan(PLAN), "--backend", "llvm", "--target", "native", "-o", driver.with_name(name))
+        sh(tool(compiler), "-I.", DRIVER, name, "-lm", "-o", driver, cwd=driver.parent)
+        assert sh(driver).stdout.splitlines() == expected
+
+
+@pytest.mark.parametrize(
+    ("triple", "kind", "prefix", "instruction"),
+    [
+        ("arm64-apple-macos11", "mach-o arm64", "_", "fmla"),
+        ("x86_64-apple-darwin", "mach-o 64-bit x86-64", "_", "zmm"),
+        ("x86_64-pc-windows-msvc", "coff-x86-64", "", "zmm"),
+        ("aarch64-windows-gnu", "coff-arm64", "", "fmla"),
+        ("riscv64-linux-gnu", "elf64-littleriscv", "", "fmadd.s"),
+        ("thumbv7em-none-eabihf", "elf32-littlearm", "", "vfma.f32"),
+        ("wasm32-wasi", "wasm", "", "f32.add"),
+    ],
+)
+def test_objects_for_other_systems(kiln, sh, triple, kind, prefix, instruction):
+    kiln.needs("llvm")
+    output = kiln.folder / "kernels.o"
+    kiln("gen", kiln.plan(PLAN), "--backend", "llvm", "--triple", triple, "-o", output)
+    code = sh(llvm_tool("objdump"), "-d", output).stdout
+    assert f"file format {kind}" in code
+    assert instruction in code
+    exported = symbols(sh, output, "--defined-only", "--extern-only")
+    assert "none" not in triple or "malloc" not in symbols(sh, output)
+    merged_constants = {name for name in exported if re.match(r"__(real|[xyz]mm)@", name)}  # as MSVC's are
+    assert exported - merged_constants == {prefix + name for name in prototypes(output.with_suffix(".h"))}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--triple", ""], "unknown processor"),
+        (["--triple", "nvptx64-nvidia-cuda"], "unknown processor"),
+        (["--triple", "aarch64_be-linux-gnu"], "unknown processor"),
+        (["--triple", "x86_64"], "unknown system"),
+        (["--triple", "x86_64-linux-gnux32"], "unknown system"),
+        (["--triple", "x86_64-unknown-linux-xcoff"], "unknown system"),
+        (["--triple", "riscv64-apple-darwin"], "unknown system"),
+        (["--triple", "aarch64-linux-gnu", "--target", "x86-64-v3"], "x86-64-v3 does not run on aarch64"),
+    ],
+)
+def test_a_bad_triple_is_an_ordinary_error(kiln, options, message):
+    kiln.needs("llvm")
+    done = kiln("gen", kiln.plan(PLAN), "--backend", "llvm", *options, "-o", "kernels.o", status=None)
+    assert done.returncode in (1, 2)
+    assert message in done.stderr
+    assert not list(kiln.folder.glob("kernels*"))
+
+
+def test_llvm_is_loaded_only_when_used(kiln):
+    kiln.needs("llvm")
+    plan = kiln.plan("def twice(x: f32[4]): return x * 2")
+    assert "libLLVM" not in kiln("gen", plan, "-o", "x.c", env={"LD_DEBUG": "libs"}).stderr
+    for library in ("./absent.so", "libm.so.6"):
+        done = kiln("gen", plan, "--backend", "llvm", "-o", "x.o", env={"KILN_LIBLLVM": library}, status=1)
+        assert "install LLVM" in done.stderr
+
+
+def test_generic_c_is_freestanding_on_a_cortex_m4(kiln, sh):
+    kiln("gen", kiln.plan(PLAN), "--target", "generic", "-o", "kernels.c")
+    flags = "-std=c99 -O1 -Wall -Wextra -Werror -ffreestanding -mcpu=cortex-m4 -mthumb -mfloat-abi=hard".split()
+    sh(tool("arm-none-eabi-gcc"), *flags, "-c", "kernels.c", cwd=kiln.folder)
+    needed = sh("arm-none-eabi-nm", "--undefined-only", "--format=just-symbols", "kernels.o", cwd=kiln.folder)
+    from_libraries = {name for name in needed.stdout.split() if not name.startswith("__aeabi_")}
+    assert from_libraries <= {"fma", "fmaf", "sqrt", "sqrtf", "memcpy", "memset"}
