@@ -93,7 +93,13 @@ static const Row rows[] = {
     /* Where c is not needed again. Left to choose which operand to overwrite, gcc moves a tile's sums from
      * register to register until some spill. */
     {"accumulate(a, b, c)", AVX, FLOAT, VECTOR, "@in_order(@fma(a, b, c))", CLANG},
-    {"accumulate(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("%2", "\"%v\"(a), \"vm\"(b)")},
+    {"accumulate(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("%2", "\"v\"(a), \"v\"(b)")},
+    /* Where b is loaded for this alone. Given the choice, gcc would load any b afresh for each use. */
+    {"accumulate_loaded(a, b, c)", AVX, FLOAT, VECTOR, "@in_order(@fma(a, b, c))", CLANG},
+    {"accumulate_loaded(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("%2", "\"v\"(a), \"vm\"(b)")},
+    /* One zero for all the sums would keep a register that a full tile does not have. */
+    {"new_sum()", AVX, FLOAT, VECTOR, "(($V){0})", CLANG},
+    {"new_sum()", AVX, FLOAT, VECTOR, "__extension__({ $V a__; __asm__ volatile(\"vxorps %x0, %x0, %x0\" : \"=v\"(a__)); a__; })"},
     {"accumulate_cell(a, b, c)", AVX512, FLOAT, VECTOR, "@in_order(@fma(a, @splat(b), c))", CLANG},
     {"accumulate_cell(a, b, c)", AVX512, FLOAT, VECTOR, ACCUMULATE("%2%{1to$n%}", "\"v\"(a), \"m\"(b)")},
     {"fma_lane(a, b, lane, c)", NEON, FLOAT, VECTOR, "vfmaq_laneq_$t(c, a, b, lane)"},

@@ -244,13 +244,20 @@ static Expr fma_in_place(Printer *p, const Instr *instr)
     const Value *addend = value_of(p, instr->args[2]), *result = value_of(p, instr);
     Form form = result->form;
     bool dies = instr->args[2]->kind == INSTR_CARRY || (addend->block == result->block && addend->uses == 1);
-    if (!dies || instr->args[2]->kind == INSTR_CONSTANT || !has_helper(p->unit, "accumulate", form))
+    bool starts = is_splat_of(instr->args[2], 0);
+    if (!(instr->args[2]->kind == INSTR_CONSTANT ? starts : dies) || !has_helper(p->unit, "accumulate", form))
         return (Expr){0};
-    const char *c = operand(p, instr->args[2], form).text;
-    for (int side = 0; side < 2 && has_helper(p->unit, "accumulate_cell", form); side++) {
+    const char *c =
+        starts ? call_helper(p->unit, "new_sum", form, "%s", "").text : operand(p, instr->args[2], form).text;
+    for (int side = 0; side < 2; side++) {
         const Instr *factor = instr->args[side], *cell = factor->args[0];
-        if (is_open(p, instr, factor, INSTR_SHUFFLE) && value_of(p, factor)->uses == 1 && !factor->args[1] &&
-            cell->lanes == 1 && is_in_memory(p, instr, cell))
+        if (value_of(p, factor)->uses > 1) continue;
+        if (is_in_memory(p, instr, factor))
+            return call_helper(p->unit, "accumulate_loaded", form, "%s, %s, %s",
+                               operand(p, instr->args[1 - side], form).text, operand(p, factor, form).text,
+                               c);
+        if (has_helper(p->unit, "accumulate_cell", form) && is_open(p, instr, factor, INSTR_SHUFFLE) &&
+            !factor->args[1] && cell->lanes == 1 && is_in_memory(p, instr, cell))
             return call_helper(p->unit, "accumulate_cell", form, "%s, %s, %s",
                                operand(p, instr->args[1 - side], form).text, cell_at(p, &cell->address), c);
     }

@@ -1,15 +1,17 @@
 #include "gen/lower/tidy.h"
 
+#include "gen/lower/pressure.h"
 #include "ir/map.h"
 
 typedef struct {
     Job *job;
     const Target *target;
     bool *used;
-    const Instr *
-        *varies_in; /* by id: the loop whose passes are being looked at, if it differs between them */
+    const Instr **stays_in;  /* by id: the loop that is being looked at, if the value is to stay in it */
     const Instr **needed_in; /* by id: that loop, if something that stays in it uses the value */
-    Map written;             /* Buffer -> the latest instruction that writes it */
+    const Instr **feeds_out; /* by id: that loop, if something that leaves it does */
+    Lives *lives;
+    Map written; /* Buffer -> the latest instruction that writes it */
 } Tidy;
 
 static bool is_pure(const Instr *instr)
@@ -37,30 +39,62 @@ static bool is_invariant(const Tidy *tidy, const Instr *instr, const Instr *loop
 {
     if (!is_pure(instr)) return false;
     for (int n = 0; n < MAX_OPERANDS && instr->args[n]; n++)
-        if (tidy->varies_in[instr->args[n]->id] == loop) return false;
+        if (tidy->stays_in[instr->args[n]->id] == loop) return false;
     if (instr->kind != INSTR_LOAD) return true;
     EACH(term, instr->address.terms)
-        if (tidy->varies_in[term->index->id] == loop) return false;
+        if (tidy->stays_in[term->index->id] == loop) return false;
     const Instr *writer = map_find_pointer(&tidy->written, instr->address.buffer);
     return !writer || writer->id < loop->id;
 }
 
-/* Marks what varies, and counts the other values that the passes would have to keep. */
-static int count_invariants(Tidy *tidy, const Instr *loop)
+static void mark_operands(const Instr *instr, const Instr **marks, const Instr *loop)
 {
-    int kept = 0;
-    tidy->varies_in[loop->id] = loop;
-    EACH(carry, loop->carries) tidy->varies_in[(*carry)->id] = loop;
+    for (int n = 0; n < MAX_OPERANDS && instr->args[n]; n++) marks[instr->args[n]->id] = loop;
+}
+
+static Block varying_part(Tidy *tidy, const Instr *loop)
+{
+    Block varying = {0};
+    tidy->stays_in[loop->id] = loop;
+    EACH(carry, loop->carries) tidy->stays_in[(*carry)->id] = loop;
     EACH(at, loop->body) {
-        const Instr *instr = *at;
-        if (is_invariant(tidy, instr, loop)) continue;
-        tidy->varies_in[instr->id] = loop;
-        EACH(carry, instr->carries) tidy->varies_in[(*carry)->id] = loop;
-        for (int n = 0; n < MAX_OPERANDS && instr->args[n]; n++) tidy->needed_in[instr->args[n]->id] = loop;
+        if (is_invariant(tidy, *at, loop)) continue;
+        tidy->stays_in[(*at)->id] = loop;
+        EACH(carry, (*at)->carries) tidy->stays_in[(*carry)->id] = loop;
+        mark_operands(*at, tidy->needed_in, loop);
+        PUSH(tidy->job, varying, *at);
     }
+    return varying;
+}
+
+/* One instruction that reads memory makes it, so it gains nothing by waiting on the stack. */
+static bool is_one_load(const Instr *instr)
+{
+    if (instr->kind != INSTR_SHUFFLE) return instr->kind == INSTR_LOAD && instr->active == instr->lanes;
+    return !instr->args[1] && instr->args[0]->kind == INSTR_LOAD && instr->args[0]->lanes == 1;
+}
+
+/* Marks what varies, and the plain loads for which no register is free. Returns how many values the passes
+ * would still have to keep. */
+static int choose_what_stays(Tidy *tidy, const Instr *loop)
+{
+    Block varying = varying_part(tidy, loop);
+    int kept = 0, wanted = 0;
     EACH(at, loop->body)
-        kept += (*at)->kind != INSTR_CONSTANT && tidy->varies_in[(*at)->id] != loop &&
-                tidy->needed_in[(*at)->id] == loop;
+        if ((*at)->kind != INSTR_CONSTANT && tidy->stays_in[(*at)->id] != loop &&
+            tidy->needed_in[(*at)->id] == loop)
+            (is_one_load(*at) ? wanted++ : kept++);
+    Pressure pressure = register_pressure(tidy->lives, varying, loop->carries);
+    int room = tidy->target->registers - pressure.peak - pressure.outsiders - pressure.constants + wanted;
+    if (room < wanted) room -= 3; /* those that stay need registers too, for a while */
+    for (int i = loop->body.count - 1; i >= 0; i--) {
+        const Instr *instr = loop->body.at[i];
+        if (tidy->stays_in[instr->id] == loop) continue;
+        bool stays = tidy->feeds_out[instr->id] != loop && tidy->needed_in[instr->id] == loop &&
+                     is_one_load(instr) && room-- <= 0;
+        if (stays) tidy->stays_in[instr->id] = loop;
+        mark_operands(instr, stays ? tidy->needed_in : tidy->feeds_out, loop);
+    }
     return kept;
 }
 
@@ -79,12 +113,12 @@ static void hoist(Tidy *tidy, Block *block)
         Instr *instr = *at;
         note_writes(tidy, instr);
         hoist(tidy, &instr->body);
-        /* A value that ends up on the stack costs a load, as most of these did anyway. */
+        /* A value that ends up on the stack costs a load, which is less than making it again. */
         if (instr->kind == INSTR_LOOP && !instr->parallel && !instr->args[0] &&
-            count_invariants(tidy, instr) <= tidy->target->registers * 3 / 2) {
+            choose_what_stays(tidy, instr) <= tidy->target->registers * 3 / 2) {
             int staying = 0;
             EACH(inner, instr->body) {
-                if (tidy->varies_in[(*inner)->id] == instr)
+                if (tidy->stays_in[(*inner)->id] == instr)
                     instr->body.at[staying++] = *inner;
                 else
                     PUSH(tidy->job, result, *inner);
@@ -99,8 +133,13 @@ static void hoist(Tidy *tidy, Block *block)
 void tidy(Job *job, Function *function)
 {
     int count = function->id_count;
-    Tidy tidy = {job, function->target, NEW_ARRAY(job, bool, count), NEW_ARRAY(job, const Instr *, count),
-                 NEW_ARRAY(job, const Instr *, count)};
+    Tidy tidy = {job,
+                 function->target,
+                 NEW_ARRAY(job, bool, count),
+                 NEW_ARRAY(job, const Instr *, count),
+                 NEW_ARRAY(job, const Instr *, count),
+                 NEW_ARRAY(job, const Instr *, count),
+                 lives_start(job, function)};
     drop_unused(&tidy, &function->body);
     hoist(&tidy, &function->body);
 }

@@ -1,6 +1,7 @@
 /* A block takes as long as its busiest kind of port or its longest chain, and pays for values that do not
  * fit the registers. The numbers are those that recent cores of all makers roughly share. */
 #include "gen/lower/network.h"
+#include "gen/lower/pressure.h"
 #include "gen/schedule/cost.h"
 
 typedef struct {
@@ -8,15 +9,14 @@ typedef struct {
 } Ports;
 
 typedef struct {
-    const Block *home; /* where it is defined, or was last counted as an outsider */
-    const Block *seen_in;
-    int last_use;
+    const Block *home;
     double ready, carried; /* its depth in its block; and after a carried value, or 0 */
 } Value;
 
 typedef struct {
     const Target *target;
     Value *values;
+    Lives *lives;
     int instructions;
 } Model;
 
@@ -58,38 +58,12 @@ static double count(const Model *model, const Instr *instr, Ports *ports)
         work = instr->op == OP_BITCAST ? 0 : instr->op == OP_FMA && !target->fma ? 20 * instr->lanes : 1;
         *(arithmetic ? &ports->arithmetic : &ports->simple) += work;
         latency = arithmetic ? ARITHMETIC_LATENCY : work;
+        work += instr->op == OP_FMA && instr->args[2]->kind == INSTR_CONSTANT; /* which it overwrites */
     } else {
         work = instr->kind == INSTR_CONSTANT ? 0 : 2;
     }
     ports->instructions += work;
     return latency;
-}
-
-static bool takes_register(const Instr *instr)
-{
-    return instr->lanes && instr->kind != INSTR_LOOP && instr->kind != INSTR_CHECK &&
-           instr->kind != INSTR_CONSTANT;
-}
-
-/* Marks each value's last use, and counts the values that come from outside the block. */
-static int find_last_uses(Model *model, const Instr *owner, const Block *block)
-{
-    int outsiders = 0;
-    for (int i = 0; i < block->count; i++) {
-        const Instr *instr = block->at[i];
-        if (takes_register(instr)) model->values[instr->id] = (Value){block};
-        for (int n = 0; n < MAX_OPERANDS && instr->args[n]; n++) {
-            Value *value = &model->values[instr->args[n]->id];
-            outsiders += value->home != block && value->seen_in != block && takes_register(instr->args[n]);
-            value->seen_in = block;
-            if (value->home == block) value->last_use = i;
-        }
-    }
-    if (owner)
-        EACH(carry, owner->carries)
-            if (model->values[(*carry)->args[1]->id].home == block)
-                model->values[(*carry)->args[1]->id].last_use = block->count;
-    return outsiders;
 }
 
 static double busiest(const Target *target, const Ports *p)
@@ -109,43 +83,38 @@ static double block_cycles(Model *model, const Instr *owner, const Block *block)
         if ((*at)->body.count)
             inner += block_cycles(model, *at, &(*at)->body) *
                      (double)((*at)->kind == INSTR_LOOP ? (*at)->count : 1);
-    int live = owner ? owner->carries.count : 0, most = live;
-    for (int i = 0; i < live; i++) model->values[owner->carries.at[i]->id] = (Value){block, .carried = 1e-6};
-    int outsiders = find_last_uses(model, owner, block);
+    Block carries = owner ? owner->carries : (Block){0};
+    EACH(carry, carries) model->values[(*carry)->id] = (Value){block, .carried = 1e-6};
     Ports ports = {.instructions = owner ? 2 : 0};
     for (int i = 0; i < block->count; i++) {
         const Instr *instr = block->at[i];
         Value *result = &model->values[instr->id];
+        *result = (Value){instr->kind == INSTR_CONSTANT ? NULL : block};
         double latency = count(model, instr, &ports);
         for (int n = 0; n < MAX_OPERANDS && instr->args[n]; n++) {
             Value *operand = &model->values[instr->args[n]->id];
             if (operand->home != block) continue;
             result->ready = MAX(result->ready, operand->ready + latency);
             if (operand->carried > 0) result->carried = MAX(result->carried, operand->carried + latency);
-            live -= operand->last_use == i;
-            if (operand->last_use == i) operand->last_use = -1;
         }
-        live += takes_register(instr);
-        most = MAX(most, live);
         depth = MAX(depth, result->ready);
         chain = MAX(chain, result->carried);
     }
-    int registers = model->target->registers, spilled = MAX(0, most - registers);
-    int reloaded = 2 * spilled + MAX(0, outsiders - MAX(0, registers - most));
+    Pressure pressure = register_pressure(model->lives, *block, carries);
+    int room = model->target->registers - pressure.peak, spilled = MAX(0, -room);
+    int reloaded = 2 * spilled + MAX(0, pressure.outsiders + pressure.constants - MAX(0, room));
     ports.stores += 2 * spilled;
     ports.loads += reloaded;
     ports.instructions += 2 * spilled + reloaded;
     model->instructions += block->count;
     /* The next pass starts early only if this one leaves room in the processor's window. */
-    double exposed = owner && owner->carries.count
-                         ? chain * 1.1
-                         : depth * ports.instructions / (ports.instructions + WINDOW);
+    double exposed = carries.count ? chain * 1.1 : depth * ports.instructions / (ports.instructions + WINDOW);
     return inner + MAX(busiest(model->target, &ports), exposed) + spilled;
 }
 
 double issue_cycles(Job *job, const Function *function)
 {
-    Model model = {function->target, NEW_ARRAY(job, Value, function->id_count)};
+    Model model = {function->target, NEW_ARRAY(job, Value, function->id_count), lives_start(job, function)};
     double cycles = block_cycles(&model, NULL, &function->body);
     return cycles * (1 + 0.05 * model.instructions / CACHED_INSTRUCTIONS);
 }

@@ -20,6 +20,7 @@ typedef struct {
     int lanes, cell_bytes, last;
     double work;          /* operations for each vector of terms, or of results if there is no fold */
     uint64_t operands[2]; /* the axes with which the fold's operands vary */
+    uint64_t held;        /* those of an operand that is to stay in registers from tile to tile, or 0 */
     uint64_t indexed, ordered;
     LIST(const Access *) accesses, terms; /* with different strides: all, and those of the fold's terms */
     int64_t extents[MAX_AXES];            /* what a tile can span */
@@ -99,14 +100,14 @@ static double tile_cycles(const Proposer *p, const Tiling *tiling, const int *si
         uint64_t axes = 0;
         for (int axis = 0; axis < p->nest->rank; axis++)
             axes |= (uint64_t)((*access)->strides[axis] != 0) << axis;
-        double count = (double)vectors_along(p, sizes, run, axes);
+        double count = axes == p->held ? 0 : (double)vectors_along(p, sizes, run, axes);
         loads += count;
         shuffles += count * shuffles_for(p, tiling, *access);
     }
     double steps = (double)fold_steps(p, tiling), latency = steps > 8 ? 4.5 : 0;
     double step =
         fmax(fmax(vectors * p->work / 2, latency), fmax(loads / 2, shuffles)) + 0.08 * (loads + shuffles);
-    return steps * step + finish + 6;
+    return steps * step + finish + (p->held ? 1 : 6);
 }
 
 /* Sums over the full tiles and the remainders of each axis from `axis` on. */
@@ -141,15 +142,17 @@ static Candidate finished(const Proposer *p, const Tiling *tiling, double cycles
     Candidate best = {*tiling};
     if (p->nest->rank > p->nest->kept) best.tiling.unroll = unroll_for(p, tiling);
     Tiling trial = best.tiling;
-    double least = traffic_cycles(p->traffic, &trial);
-    for (int axis = p->nest->kept - 2; axis >= 0 && !p->ordered && least > 0; axis--) {
-        if (tiling->sizes[axis] == p->nest->extents[axis]) continue;
+    double least = INFINITY;
+    for (int axis = p->nest->kept - 1; axis >= 0 && least > 0; axis--) {
+        bool whole = tiling->sizes[axis] == p->nest->extents[axis], as_written = axis == p->nest->kept - 1;
+        if (p->held ? whole || has_axis(p->held, axis) : !as_written && (whole || p->ordered)) continue;
         trial.innermost = axis;
         double traffic = traffic_cycles(p->traffic, &trial);
         if (traffic >= 0.9 * least) continue;
         least = traffic;
         best.tiling = trial;
     }
+    if (!p->nest->kept) least = traffic_cycles(p->traffic, &trial);
     best.cycles = overlapped(cycles, least);
     return best;
 }
@@ -163,6 +166,7 @@ static double rough(const Proposer *p, const Tiling *tiling)
 
 static void add(Proposer *p, Candidate candidate)
 {
+    if (isinf(candidate.cycles)) return;
     EACH(known, p->found)
         if (memcmp(&known->tiling, &candidate.tiling, sizeof candidate.tiling) == 0) return;
     if (tiling_is_legal(p->job, p->target, p->nest, &candidate.tiling)) PUSH(p->job, p->found, candidate);
@@ -195,6 +199,7 @@ static bool fits_registers(const Proposer *p, const Tiling *tiling)
     int64_t first = vectors_along(p, tiling->sizes, run, p->operands[0]),
             second = vectors_along(p, tiling->sizes, run, p->operands[1]);
     int64_t held = MIN(first, second) == totals ? 1 : MIN(first, second);
+    if (p->held) held = fold_steps(p, tiling) * vectors_along(p, tiling->sizes, run, p->held);
     return totals + held + 1 + !p->nest->fold.fused <= p->target->registers;
 }
 
@@ -225,6 +230,7 @@ static void fill_registers(Proposer *p, const Tiling *base)
     int axes[MOST_GROWN], count = growable_axes(p, base, axes);
     Candidate room[SHORTLIST + 1];
     Candidates best = {room};
+    if (p->held && !fits_registers(p, base)) return;
     shortlist(p, &best, base);
     for (int i = 0; i < count; i++)
         for (Tiling row = *base; grow(p, &row, base, axes[i]);) {
@@ -234,7 +240,15 @@ static void fill_registers(Proposer *p, const Tiling *base)
         }
     EACH(candidate, best) *candidate = finished(p, &candidate->tiling, candidate->cycles);
     sort_candidates(best);
-    for (int i = 0; i < MIN(2, best.count); i++) add(p, best.at[i]);
+    for (int i = 0; i < MIN(2 - !!p->held, best.count); i++) add(p, best.at[i]);
+}
+
+/* A short product can keep all that a tile reads of one operand, while the other goes by. */
+static void hold_operand(Proposer *p, const Tiling *base, int which)
+{
+    p->held = p->nest->fold.kind == FOLD_DOT && !p->ordered ? p->operands[which] : 0;
+    if (p->held) fill_registers(p, base);
+    p->held = 0;
 }
 
 /* Grows along the growable axes from the `first`, to a few vectors; or takes an axis whole if that is near.
@@ -279,6 +293,7 @@ static void propose_run(Proposer *p, Tiling tiling)
         if (memcmp(&base, &previous, sizeof base) == 0 || vectors > 4L * p->target->registers) continue;
         previous = base;
         if (p->fold) fill_registers(p, &base);
+        for (int which = 0; p->fold && which < 2; which++) hold_operand(p, &base, which);
         for (int first = 0; !p->fold && first < (p->work > 4 ? 2 : 1); first++) hide_latency(p, base, first);
     }
 }
