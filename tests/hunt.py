@@ -59,7 +59,9 @@ def draw_setups(seed, backends):
     usable = {
         setup: weight
         for setup, weight in SETUPS.items()
-        if setup.backend in backends and (small or setup.runner != AVX512["runner"]) and all(map(shutil.which, [setup.compiler.split()[0], *setup.runner.split()]))
+        if setup.backend in backends
+        and (small or setup.runner != AVX512["runner"])
+        and all(map(shutil.which, [setup.compiler.split()[0], *setup.runner.split()]))
     }
     threads, schedule = draw.choice([2, 3, 7]), draw.choice([0, seed + 1])
     for setup in draw.choices(list(usable), list(usable.values())) if usable else []:
@@ -94,7 +96,9 @@ def main():
     parser.add_argument("--seconds", type=float, default=60, help="0 runs one plan")
     parser.add_argument("--backends", help="with commas; 'interp' compares with NumPy alone (default: all)")
     options = parser.parse_args()
-    version = subprocess.run([options.kiln.resolve(), "--version"], capture_output=True, text=True, check=True).stdout
+    version = subprocess.run(
+        [options.kiln.resolve(), "--version"], capture_output=True, text=True, check=True
+    ).stdout
     backends = options.backends.split(",") if options.backends else version.partition("back ends:")[2].split()
     end, counts, kinds = time.monotonic() + options.seconds, Counter(), Counter()
     with tempfile.TemporaryDirectory() as folder:

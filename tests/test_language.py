@@ -195,6 +195,15 @@ def test_a_loop_with_no_passes_changes_nothing(kiln):
     agrees(kiln, text, x=X, n=np.int64(-3))
 
 
+def test_constants_do_not_drift(kiln):
+    plan = kiln.plan("""
+        TENTHS = full(10**7, 0.1, f32)
+        TOTAL, SQUARES = sum(TENTHS), TENTHS @ TENTHS
+        def k(x: f32): return x * TOTAL, x * SQUARES, x * float(sum(TENTHS))
+    """)
+    assert np.allclose(kiln.run(plan, "k", "--backend", "interp", outputs=3, x=1), [1e6, 1e5, 1e6], rtol=5e-5)
+
+
 def test_einsum_takes_the_cheapest_order(kiln):
     text = kernel("return einsum('ij,jk,k->i', a, a, v)", "a: f32[50, 50], v: f32[50]")
     assert "[50, 50, 50]" not in graph(kiln, text)

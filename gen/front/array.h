@@ -71,6 +71,8 @@ void set_contents(Evaluator *ev, Storage *storage, Node *node);
 /* constants.c */
 
 bool depends_on_arguments(Evaluator *ev, const Node *node);
+/* As `graph_fold`. */
+Node *new_fold(Evaluator *ev, FoldKind kind, int axes, Node *a, Node *b);
 /* The node's row-major cells, or NULL if they are not known while generating. */
 const void *constant_cells(Evaluator *ev, const Node *node);
 /* The contents of a storage made at the top level, as a node of the kernel being traced. */

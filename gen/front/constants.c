@@ -3,6 +3,7 @@
 #include "gen/front/array.h"
 #include "gen/front/library.h"
 #include "gen/front/python.h"
+#include "gen/passes/passes.h"
 #include "ir/interpret.h"
 
 #include <inttypes.h>
@@ -10,6 +11,8 @@
 
 /* A constant's weight is the bytes of the largest array on the way to it. Other nodes weigh one of these. */
 enum { OF_ARGUMENTS = -2, OF_A_LOOP = -1 };
+/* The terms of a fold are never stored, but they take time, so they weigh a little. */
+enum { TERMS_A_BYTE = 16 };
 
 static int64_t bytes_of(const Node *node)
 {
@@ -28,6 +31,7 @@ static int64_t weigh(const int64_t *weights, const Node *node)
     if (node->kind == NODE_CARRIED)
         return MIN(OF_A_LOOP, weights[node->loop->states.at[node->slot].initial->id]);
     int64_t weight = node->kind == NODE_VIEW || node->kind == NODE_CONSTANT ? 0 : bytes_of(node);
+    if (node->kind == NODE_FOLD) weight = MAX(weight, shape_cells(node->args[0]->shape) / TERMS_A_BYTE);
     for (int i = 0; i < MAX_OPERANDS && node->args[i]; i++)
         weight = join_weights(weight, weights[node->args[i]->id]);
     EACH(lookup, node->window.lookups) weight = join_weights(weight, weights[lookup->index->id]);
@@ -47,6 +51,14 @@ static int64_t weight_of(Evaluator *ev, const Node *node)
 bool depends_on_arguments(Evaluator *ev, const Node *node)
 {
     return weight_of(ev, node) == OF_ARGUMENTS;
+}
+
+/* A fold of constants may be worked out before the pass that orders folds, so a long one is ordered now. */
+Node *new_fold(Evaluator *ev, FoldKind kind, int axes, Node *a, Node *b)
+{
+    bool is_long = shape_cells((Shape){axes, a->shape.extents + a->shape.rank - axes}) > LONGEST_CHAIN;
+    bool constant = is_long && weight_of(ev, a) >= 0 && (!b || weight_of(ev, b) >= 0);
+    return (constant ? fold_in_order : graph_fold)(graph_of(ev), kind, axes, a, b);
 }
 
 const void *constant_cells(Evaluator *ev, const Node *node)

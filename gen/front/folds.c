@@ -35,7 +35,7 @@ static Node *fold_along(Evaluator *ev, FoldKind kind, Node *terms, Value axes, V
         extents[axis] = is_folded ? 1 : shape.extents[axis];
     }
     Graph *graph = graph_of(ev);
-    Node *result = graph_fold(graph, kind, count, graph_permute(graph, terms, order), NULL);
+    Node *result = new_fold(ev, kind, count, graph_permute(graph, terms, order), NULL);
     return is_given(keepdims) && to_bool(ev, keepdims)
                ? graph_reshape(graph, result, (Shape){shape.rank, extents})
                : result;

@@ -102,7 +102,7 @@ static Factor contract(const Product *product, const Factor *a, const Factor *b,
     Graph *graph = graph_of(ev);
     int summed = all.count - kept.count;
     if (summed || (b && graph->sequential))
-        result = graph_fold(graph, b ? FOLD_DOT : FOLD_SUM, summed, left, right);
+        result = new_fold(ev, b ? FOLD_DOT : FOLD_SUM, summed, left, right);
     else if (b)
         result = apply(ev, OP_MUL, left, right);
     check_shape(ev, result->type, result->shape);

@@ -134,12 +134,19 @@ static Node *ordered(Graph *graph, FoldKind kind, Terms t)
     return order.chunks ? in_chunks(graph, kind, t, steps) : in_blocks(graph, kind, t, order.lanes, steps);
 }
 
+Node *fold_in_order(Graph *graph, FoldKind kind, int axes, Node *a, Node *b)
+{
+    if (graph->sequential || kind >= FOLD_ARGMAX || shape_cells(a->shape) == 0)
+        return graph_fold(graph, kind, axes, a, b);
+    return ordered(graph, kind, (Terms){a, b, a->shape.rank - axes});
+}
+
 static Node *order_node(Graph *graph, const Node *node, void *unused)
 {
     (void)unused;
-    if (node->kind != NODE_FOLD || graph->sequential || node->fold.kind >= FOLD_ARGMAX) return NULL;
-    if (shape_cells(node->args[0]->shape) == 0) return NULL;
-    return ordered(graph, node->fold.kind, (Terms){node->args[0], node->args[1], node->shape.rank});
+    if (node->kind != NODE_FOLD) return NULL;
+    return fold_in_order(graph, node->fold.kind, node->args[0]->shape.rank - node->shape.rank, node->args[0],
+                         node->args[1]);
 }
 
 Graph *order_folds(const Graph *graph)

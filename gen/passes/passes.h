@@ -17,5 +17,7 @@ Graph *skip_zeros(const Graph *graph);
 
 /* Gives each fold its lanes, and splits long ones into folds of blocks. Nothing later reassociates. */
 Graph *order_folds(const Graph *graph);
+/* The same for one new fold, whose arguments are those of `graph_fold`. */
+Node *fold_in_order(Graph *graph, FoldKind kind, int axes, Node *a, Node *b);
 
 #endif

@@ -553,7 +553,9 @@ class Writer:
         wanted = self.between(1, self.scale.statements)
         while len(self.lines) < wanted:
             self.add_statement()
-        case = Case(name, (), tuple(self.lines), (), self.chance(0.15), self.between(0, 1) * self.between(1, 999))
+        case = Case(
+            name, (), tuple(self.lines), (), self.chance(0.15), self.between(0, 1) * self.between(1, 999)
+        )
         text = "\n".join(self.lines) + " "
         unused = [v for v in self.pool if sum(text.count(v + after) for after in " .,)[\n") == 1]
         results = dict.fromkeys(

@@ -136,7 +136,9 @@ class Operations:
         largest = math.prod(max(float(abs(x).max(initial=0)), 1) for x in finite)
         overflows = ~(size < np.finfo(result.dtype).max / 2) | (any_order and largest > 1e30)
         tiny = 0 if whole else np.finfo(result.dtype).tiny * (largest if any_order else 1)
-        drift = 1 + function(*map(np.ones_like, finite)) / 32  # NumPy itself may add all its terms in one chain
+        drift = (
+            1 + function(*map(np.ones_like, finite)) / 32
+        )  # NumPy itself may add all its terms in one chain
         result = self._blur(
             result,
             np.where(exact, 0, (size + tiny) * drift),
@@ -251,8 +253,13 @@ class Operations:
     def gelu(self, x):
         return self._rounded(0.5 * x * (1 + self.erf(x * 0.5**0.5)))
 
+    def _decay(self, x):
+        """Inside the prelude's formulas, `exp` may give zero for a subnormal."""
+        e = self.exp(x)
+        return e * (e > 2 * np.finfo(e.dtype).tiny) if self.rng and self.rng.random() < 0.5 else e
+
     def softmax(self, x, axis=-1):
-        e = self.exp(x - self.max(x, axis, keepdims=True))
+        e = self._decay(x - self.max(x, axis, keepdims=True))
         return abs(self._rounded(e / self.sum(e, axis, keepdims=True)))
 
     def log_softmax(self, x, axis=-1):

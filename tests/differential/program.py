@@ -5,7 +5,14 @@ import numpy as np
 
 from . import judge
 
-C_TYPES = {"f32": "float", "f64": "double", "i32": "int32_t", "i64": "int64_t", "u8": "uint8_t", "bool": "bool"}
+C_TYPES = {
+    "f32": "float",
+    "f64": "double",
+    "i32": "int32_t",
+    "i64": "int64_t",
+    "u8": "uint8_t",
+    "bool": "bool",
+}
 POISON = 0xA5
 
 

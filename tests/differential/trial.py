@@ -114,7 +114,9 @@ class Bench:
         if setup.way == "proof":
             self.command("explain", cases, *setup.options())
         elif setup.way == "check":
-            self.command("check", cases, *setup.options(), f"--threads=1,{setup.threads}", compiler=setup.compiler)
+            self.command(
+                "check", cases, *setup.options(), f"--threads=1,{setup.threads}", compiler=setup.compiler
+            )
         elif setup.way == "program":
             self.through_program(cases, setup)
         else:
