@@ -11,6 +11,7 @@
 #define KILN_ALIGNED __attribute__((aligned(64)))
 #define KILN_MAY_ALIAS __attribute__((may_alias))
 #define KILN_NOINLINE __attribute__((noinline))
+#define KILN_RARELY(condition) __builtin_expect(condition, 0)
 /* A plan may compare a value with itself, or a byte with -1. */
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 #pragma GCC diagnostic ignored "-Wtype-limits"
@@ -18,6 +19,7 @@
 #define KILN_ALIGNED
 #define KILN_MAY_ALIAS
 #define KILN_NOINLINE
+#define KILN_RARELY(condition) (condition)
 #endif
 
 #if defined(__GNUC__) && !defined(__clang__)

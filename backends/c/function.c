@@ -314,10 +314,12 @@ static void print_call(Printer *p, Text *out, const Instr *instr, int depth)
 
 static void print_check(Printer *p, Text *out, const Instr *instr, int depth)
 {
-    const char *index = scalar_operand(p, instr->args[0]);
-    define(p, out, depth, instr,
-           formatted(out->job, "%s < 0 ? (int64_t)%s + %" PRId64 " : %s", index, index, instr->count, index));
-    line(out, depth, "if ((uint64_t)%s >= %" PRId64 ") {", p->values[instr->id].variable.name, instr->count);
+    const char *index = p->values[instr->id].variable.name;
+    define(p, out, depth, instr, scalar_operand(p, instr->args[0]));
+    /* Most indices are not negative, and cost one comparison. */
+    line(out, depth,
+         "if (KILN_RARELY((uint64_t)%s >= %" PRId64 ") && (%s >= 0 || (%s += %" PRId64 ") < 0)) {", index,
+         instr->count, index, index, instr->count);
     print_fence(p, out, depth + 1, p->streams);
     line(out, depth + 1, "return KILN_BAD_INDEX;");
     line(out, depth, "}");

@@ -22,7 +22,8 @@ static const char tcc_types[] =
     "typedef unsigned char uint8_t;\ntypedef int int32_t;\ntypedef unsigned uint32_t;\n"
     "typedef long int64_t;\ntypedef unsigned long uint64_t, size_t, uintptr_t;\n"
     "typedef _Bool bool;\n#define NULL ((void *)0)\n"
-    "#define KILN_ALIGNED\n#define KILN_MAY_ALIAS\n#define KILN_NOINLINE\n"
+    "#define KILN_ALIGNED\n#define KILN_MAY_ALIAS\n#define KILN_NOINLINE\n#define KILN_RARELY(condition) "
+    "(condition)\n"
     "void *malloc(size_t), free(void *);\n#define KILN_MALLOC malloc\n#define KILN_FREE free\n";
 
 static Unit start_unit(Job *job, bool for_tcc)

@@ -92,12 +92,14 @@ static Value spell_check(Frame *f, const Instr *check)
 {
     const Unit *u = f->unit;
     Value index = value_of(f, check->args[0]), extent = index_constant(u, check->count);
-    Value negative = BUILD(u, ICmp, LLVMIntSLT, index, index_constant(u, 0));
-    index = BUILD(u, Select, negative, BUILD(u, BinOp, LLVMAdd, index, extent), index);
-    Branch outside = open_rare_if(u, BUILD(u, ICmp, LLVMIntUGE, index, extent));
+    /* Most indices are not negative, and cost one comparison. */
+    Branch unusual = open_rare_if(u, BUILD(u, ICmp, LLVMIntUGE, index, extent));
+    Value from_end = BUILD(u, BinOp, LLVMAdd, index, extent);
+    Branch outside = open_rare_if(u, BUILD(u, ICmp, LLVMIntUGE, from_end, extent));
     u->api->BuildBr(u->builder, f->exit);
     close_if(u, &outside);
-    return index;
+    close_if(u, &unusual);
+    return merged(u, &unusual, from_end, index);
 }
 
 /* Marks an array's life, so that those of different blocks share their stack. */

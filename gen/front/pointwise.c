@@ -265,6 +265,16 @@ static Value builtin_where(Evaluator *ev, Value *args, int variant)
     return chosen->shape.rank ? new_result(ev, chosen, args, 3) : new_array(ev, chosen);
 }
 
+static Value builtin_multiply_add(Evaluator *ev, Value *args, int variant)
+{
+    (void)variant;
+    Type type = promote(ev, args, 3);
+    Node *nodes[3];
+    for (int i = 0; i < 3; i++) nodes[i] = to_node(ev, args[i], type);
+    broadcast_together(ev, nodes, 3);
+    return new_result(ev, graph_pointwise(graph_of(ev), OP_FMA, type, nodes[0], nodes[1], nodes[2]), args, 3);
+}
+
 typedef enum { AS_TYPE, AS_COPY, AS_ARRAY } Conversion;
 
 static Value builtin_convert(Evaluator *ev, Value *args, int conversion)
@@ -307,6 +317,7 @@ const Builtin pointwise_builtins[] = {
     {"sin", "x", builtin_wave, OF_SIN},
     {"cos", "x", builtin_wave, OF_COS},
     {"where", "condition x y", builtin_where},
+    {"_multiply_add", "a b c", builtin_multiply_add},
     {"astype", "x dtype", builtin_convert, AS_TYPE},
     {"array", "object dtype=", builtin_convert, AS_COPY},
     {"asarray", "a dtype=", builtin_convert, AS_ARRAY},

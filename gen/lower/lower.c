@@ -1,5 +1,6 @@
 #include "gen/lower/lower.h"
 
+#include "gen/lower/forward.h"
 #include "gen/lower/tidy.h"
 #include "gen/lower/tile.h"
 
@@ -67,6 +68,7 @@ Function *lower_program(Job *job, const Target *target, const Program *program, 
 {
     Lowering lowering = {builder_start(job, target, program->arguments), .first_choice = first_choice};
     lower_steps(&lowering, program->steps);
+    forward_stores(job, lowering.builder.function);
     tidy(job, lowering.builder.function);
     return lowering.builder.function;
 }

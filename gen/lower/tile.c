@@ -105,6 +105,28 @@ static void order_axes(Tile *tile)
     }
 }
 
+/* Makes the checks that are the same at every point, so that the loops find them done. */
+static void check_before_loops(const Tile *tile)
+{
+    const Nest *nest = tile->nest;
+    Job *job = tile->lowering->builder.job;
+    bool *fixed = NEW_ARRAY(job, bool, nest->exprs.count), *checks = NEW_ARRAY(job, bool, nest->exprs.count),
+         any = false;
+    for (int i = 0; i < nest->exprs.count; i++) {
+        const Expr *expr = &nest->exprs.at[i];
+        fixed[i] = expr->kind != EXPR_FOLD && (!expr->access || buffer_is_read_only(expr->access->buffer));
+        for (int n = 0; n < MAX_OPERANDS; n++) fixed[i] &= expr->args[n] == NO_EXPR || fixed[expr->args[n]];
+        for (int axis = 0; expr->access && axis < nest->rank; axis++)
+            fixed[i] &= !expr->access->strides[axis];
+        for (int n = 0; expr->access && n < expr->access->shifts.count; n++)
+            fixed[i] &= expr->access->shifts.at[n].counter || fixed[expr->access->shifts.at[n].check];
+        any |= checks[i] = fixed[i] && expr->kind == EXPR_CHECK;
+    }
+    if (!any) return;
+    Arrangement point = arrange(job, nest->rank, tile->sizes, tile->order, 0, 1, EDGE_OVERLAP);
+    evaluation_start(tile, part_of(job, nest, checks), &point, NULL, 1, NULL);
+}
+
 void lower_tiles(Lowering *lowering, const Nest *nest, const Tiling *tiling, bool parallel)
 {
     Builder *b = &lowering->builder;
@@ -119,6 +141,7 @@ void lower_tiles(Lowering *lowering, const Nest *nest, const Tiling *tiling, boo
     if (walk.edge == EDGE_MASK && !may_idle(nest, walk.tile.epilogue, walk.fold != NO_EXPR))
         walk.edge = EDGE_OVERLAP;
 
+    check_before_loops(&walk.tile);
     int opened = 0;
     for (int64_t level = 0, tiles = 1; parallel && level < nest->kept && tiles < ENOUGH_TILES; level++) {
         int axis = walk.loops[level];
