@@ -21,6 +21,8 @@ def some_shape(draw, rank, most=20_000):
 
 def product(draw, t):
     m, k, n = some_shape(draw, 3, 200_000)
+    if draw.random() < 0.25:  # an operand that fits in registers
+        k, n = draw.randint(1, 9), draw.randint(1, 9)
     batch = draw.choice([[], [], [], [3], [19]]) if m * k * n < 5000 else []
     a, b = draw.choice(["a", "a.mT"]), draw.choice(["b", "b.mT"])
     left = array(t, batch + ([m, k] if a == "a" else [k, m]))

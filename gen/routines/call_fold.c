@@ -46,7 +46,7 @@ static double choose_rows(const Cover *cover, Routine *tile, int64_t rows)
     Routine tried = *tile;
     bool shares = tile->shared;
     for (tried.rows = 1; tried.rows <= MIN(rows, MAX_TILE_SIDE); tried.rows++) {
-        tried.shared = shares && (tried.kind == ROUTINE_DOWN ? tried.rows : tried.columns) > 1;
+        tried.shared = shares && tried.rows * (tried.kind == ROUTINE_DOWN ? 1 : tried.columns) > 1;
         if (!in_catalogue(target, &tried)) continue;
         Routine rest = tried;
         rest.rows = (int)(rows % tried.rows);
@@ -74,6 +74,25 @@ static bool goes_by_rows(const Cover *cover)
            cells * type_size(cover->tile.type) <= (double)cover->caller->target->l1_bytes / 2;
 }
 
+/* Stacks as many of the rows as it can. */
+static void call_shallow(Caller *c, Routine shallow, Work work, Geometry geometry)
+{
+    Level rows = geometry.row;
+    Routine stacked = shallow;
+    stacked.stacked = true;
+    int64_t height = full_lanes(c->target, shallow.type, shallow.type) / shallow.lanes,
+            stacks = rows.count / height;
+    if (stacks && rows.strides[OUT] == shallow.lanes && rows.strides[Y] == shallow.rows &&
+        geometry.folded[1].strides[Y] == 1 && in_catalogue(c->target, &stacked)) {
+        geometry.row = (Level){stacks, {[OUT] = height * rows.strides[OUT], [Y] = height * rows.strides[Y]}};
+        call_routine(c, &stacked, work, geometry);
+        add_tiles(&work, rows, stacks * height, 1, 1);
+        rows.count -= stacks * height;
+    }
+    geometry.row = rows;
+    if (rows.count) call_routine(c, &shallow, work, geometry);
+}
+
 /* Covers every row of `count` strips of columns, from column `first` on. */
 static void call_strip(const Cover *cover, Routine strip, Work work, int64_t first, int64_t count,
                        int64_t width)
@@ -83,7 +102,7 @@ static void call_strip(const Cover *cover, Routine strip, Work work, int64_t fir
     bool by_rows = strip.kind != ROUTINE_SHALLOW && goes_by_rows(cover);
     if (!by_rows) add_tiles(&work, geometry.column, first, count, width);
     if (strip.kind == ROUTINE_SHALLOW) {
-        call_routine(cover->caller, &strip, work, geometry);
+        call_shallow(cover->caller, strip, work, geometry);
         return;
     }
     for (int64_t done = 0; done < geometry.row.count;) {
@@ -269,13 +288,15 @@ void call_down_in_lanes(Caller *c, const Box *box, Routine fold, const Grids ope
 void call_along(Caller *c, const Box *box, Routine fold, const Grids operands)
 {
     Cover cover = {c, fold};
-    take_folded(box, operands, &cover.geometry);
     Work work = work_of(box, operands);
-    bool tiles = operands[Y] && longest_level(&work, X, 0) >= 0 && longest_level(&work, Y, 0) >= 0 &&
-                 longest_level(&work, X, 0) != longest_level(&work, Y, 0);
-    cover.tile.shared = tiles;
-    cover.geometry.column = take_level(&work, tiles ? longest_level(&work, X, 0) : -1);
-    cover.geometry.row = take_level(&work, tiles ? longest_level(&work, Y, 0) : work.count - 1);
+    bool swapped = operands[Y] && longest_level(&work, Y, 0) < 0;
+    Grids ordered = {operands[OUT], operands[swapped ? Y : X], operands[swapped ? X : Y]};
+    take_folded(box, ordered, &cover.geometry);
+    work = work_of(box, ordered);
+    int rows = ordered[Y] ? longest_level(&work, Y, 0) : -1;
+    cover.tile.shared = rows >= 0;
+    cover.geometry.row = take_level(&work, rows >= 0 ? rows : work.count - 1);
+    cover.geometry.column = take_level(&work, rows >= 0 ? longest_level(&work, X, 0) : -1);
     cover.call_share = CALL_CYCLES / (double)passes_of(&work);
 
     Strips strips = {0};
@@ -284,7 +305,8 @@ void call_along(Caller *c, const Box *box, Routine fold, const Grids operands)
         offer_strip(&cover, &strips, tile);
     tile = cover.tile;
     tile.fold.lanes *= 4; /* more totals hide the latency of a lone row */
-    if (fold_order_is_free(fold.fold.kind, fold.type) && cover.geometry.folded[1].count >= tile.fold.lanes)
+    if (fold_order_is_free(fold.fold.kind, fold.type) && cover.geometry.row.count < 4 &&
+        cover.geometry.folded[1].count >= tile.fold.lanes)
         offer_strip(&cover, &strips, tile);
     call_strips(&cover, strips, &work);
 }

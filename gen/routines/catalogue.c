@@ -171,7 +171,7 @@ static bool has_along(const Target *target, const Routine *along)
     int bytes = lanes * type_size(along->type);
     if (lanes < 2 || along->lanes != MIN(lanes, full) || bytes > MOST_TOTALS_BYTES) return false;
     if (along->shared)
-        return is_common_fold(target, along) && bytes == USUAL_TOTALS_BYTES && MIN(rows, columns) > 1 &&
+        return is_common_fold(target, along) && bytes == USUAL_TOTALS_BYTES && rows * columns > 1 &&
                MAX(rows, columns) <= 4 &&
                rows * columns * vectors + MIN(rows, columns) + 1 <= target->registers;
     if (columns > 1) return false;
@@ -186,7 +186,9 @@ static bool has_along(const Target *target, const Routine *along)
 static bool has_shallow(const Target *target, const Routine *shallow)
 {
     if (!folds_type(target, shallow) || !shallow->fold.fused || shallow->fold.lanes != 1) return false;
-    int vectors = has_paired_columns(target, shallow) ? 1 : shallow->columns;
+    bool narrow = shallow->lanes < full_lanes(target, shallow->type, shallow->type);
+    if (shallow->stacked && (!narrow || shallow->columns > 1)) return false;
+    int vectors = narrow ? 1 : shallow->columns;
     return shallow->shared && shallow->splats == BIT(Y) && shallow->rows > 1 &&
            shallow->rows <= MAX_TILE_SIDE && shallow->lanes > 1 && shallow->columns <= 2 &&
            (shallow->rows + 1) * vectors + 1 <= target->registers;
@@ -250,8 +252,11 @@ static void consider_tiles(Search *search, Routine tile)
                 tile.fold = (Fold){kind, lanes, .fused = flags & 1};
                 tile.shared = flags & 2;
                 consider(search, tile);
-                tile.kind = ROUTINE_SHALLOW;
-                consider(search, tile);
+                Routine shallow = tile;
+                shallow.kind = ROUTINE_SHALLOW;
+                consider(search, shallow);
+                shallow.stacked = true;
+                consider(search, shallow);
             }
 }
 
@@ -290,7 +295,9 @@ const char *routine_name(Job *job, const Target *target, const Routine *routine)
         put(&name, "%s%s%d_%dx%d%s", routine->fold.fused ? "fused_" : "", fold_name(routine->fold.kind),
             routine->fold.lanes, routine->rows, routine->columns, routine->shared ? "_shared" : "");
         break;
-    case ROUTINE_SHALLOW: put(&name, "shallow_%dx%d", routine->rows, routine->columns); break;
+    case ROUTINE_SHALLOW:
+        put(&name, "%s_%dx%d", routine->stacked ? "stacked" : "shallow", routine->rows, routine->columns);
+        break;
     case ROUTINE_TRANSPOSE: put(&name, "transpose_%dx%d", routine->rows, routine->columns); break;
     }
     if (routine->splats) put(&name, "_splat%u", routine->splats);

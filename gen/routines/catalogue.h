@@ -35,6 +35,7 @@ typedef struct {
     Fold fold;
     int rows, columns; /* of the register tile. DOWN and SHALLOW count their columns in vectors. */
     bool shared;       /* a dot's X is the same in every row (DOWN), or its Y is (ALONG) */
+    bool stacked;      /* SHALLOW: Y and OUT are dense, and several of OUT's rows fill a register */
 } Routine;
 
 /* A loop, and the cells by which each pointer moves on each pass. */

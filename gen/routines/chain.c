@@ -7,9 +7,9 @@
 
 enum {
     LINE_BYTES = 64,
-    ROWS_OF_TILES = 12,  /* every good register tile's rows divide this */
-    SHARES_OF_CACHE = 4, /* a temporary gets one */
-    LEAST_WORK = 4,      /* libtcc's own code does fewer operations than this faster than one call */
+    ROWS_OF_TILES = 12, /* every good register tile's rows divide this */
+    MOST_SHARES = 4,    /* of the first cache; a temporary gets one */
+    LEAST_WORK = 4,     /* libtcc's own code does fewer operations than this faster than one call */
 };
 
 static bool varies(const Link *link, int axis)
@@ -199,7 +199,7 @@ static int64_t granule(const Chain *chain, int axis)
 
 static void shrink(Chain *chain, int axis)
 {
-    double budget = (double)chain->target->l1_bytes / SHARES_OF_CACHE,
+    double budget = (double)chain->target->l1_bytes / MIN(chain->nest->exprs.count, MOST_SHARES),
            largest = largest_temporary(chain, axis);
     if (largest <= budget || chain->sizes[axis] == 1) return;
     int64_t unit = chain->least[axis] = granule(chain, axis);

@@ -25,7 +25,7 @@ static double fold_cycles(const Target *target, const Routine *tile, const Geome
     int operations = vectors * (paired ? tile->rows : cells);
     if (tile->kind == ROUTINE_SHALLOW)
         return LOOP_START + cells / PORTS +
-               (double)geometry->row.count * (fmax(operations / PORTS, tile->columns) + 0.5);
+               (double)geometry->row.count * (fmax(operations / PORTS, tile->columns) + 1);
 
     operations *= tile->fold.kind >= FOLD_ARGMAX                                                      ? 3
                   : tile->fold.kind >= FOLD_MAX || (tile->fold.kind == FOLD_DOT && !tile->fold.fused) ? 2

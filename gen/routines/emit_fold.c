@@ -1,4 +1,5 @@
 /* The bodies of the routines that fold. */
+#include "gen/lower/gather.h"
 #include "gen/lower/total.h"
 #include "gen/routines/emitter.h"
 
@@ -22,6 +23,7 @@ static Tile start_tile(Emitter *e)
     const Routine *r = e->routine;
     int sharing = has_paired_columns(e->b->function->target, r) ? 2 : 1;
     Tile t = {e, e->b, r, r->lanes * sharing, r->columns / sharing, r->fold.kind == FOLD_DOT ? Y : X};
+    if (r->stacked) t.lanes = full_lanes(e->b->function->target, r->type, r->type);
     if (r->kind != ROUTINE_ALONG && r->columns > 1) t.last_vector = integer_parameter(e, VALUE(last_vector));
     return t;
 }
@@ -95,13 +97,18 @@ static Instr *load_register(const Tile *t, int p, int i)
         return build_broadcast(t->b, build_load(t->b, column_address(t, p, row, 0), 1, 1), t->lanes);
     Instr *first = build_load(t->b, column_address(t, p, row, i % t->columns), lanes, lanes);
     if (lanes == t->lanes) return first;
+    if (t->routine->stacked) {
+        signed char again[MAX_LANES];
+        for (int lane = 0; lane < t->lanes; lane++) again[lane] = (signed char)(lane % lanes);
+        return build_shuffle(t->b, first, NULL, t->lanes, again);
+    }
     return build_shuffle(t->b, first, build_load(t->b, column_address(t, p, row, 1), lanes, lanes), t->lanes,
                          in_order);
 }
 
 static void store_totals(const Tile *t)
 {
-    int lanes = t->routine->lanes;
+    int lanes = t->routine->stacked ? t->lanes : t->routine->lanes;
     for (int i = 0; i < t->count; i++)
         for (int lane = 0; lane < t->lanes; lane += lanes)
             build_store(t->b, column_address(t, OUT, i / t->columns, i % t->columns + lane / lanes),
@@ -149,10 +156,24 @@ void emit_down(Emitter *e)
     store_totals(&t);
 }
 
+/* For each step of the fold, the cell of Y that each lane of a stacked register needs. */
+static Network *stacked_factors(const Tile *t)
+{
+    Cells wanted[MAX_TILE_SIDE];
+    int depth = t->routine->rows;
+    for (int step = 0; step < depth; step++) {
+        wanted[step].lanes = t->lanes;
+        for (int lane = 0; lane < t->lanes; lane++)
+            wanted[step].cells[lane] = lane / t->routine->lanes * depth + step;
+    }
+    return gather_from_memory(t->b, t->e->at[Y], wanted, depth);
+}
+
 void emit_shallow(Emitter *e)
 {
     Tile t = start_tile(e);
-    for (int p = X; p <= Y; p++) t.row[p] = stride_parameter(e, VALUE(given.folded[1]), p);
+    bool stacked = e->routine->stacked;
+    for (int p = X; p <= (stacked ? X : Y); p++) t.row[p] = stride_parameter(e, VALUE(given.folded[1]), p);
     int count = e->routine->rows * t.columns;
     Instr **held = NEW_ARRAY(t.b->job, Instr *, count);
     for (int i = 0; i < count; i++) held[i] = load_register(&t, X, i);
@@ -160,9 +181,11 @@ void emit_shallow(Emitter *e)
     follow_level(e, loop, VALUE(given.row), OUT, OUT);
     follow_level(e, loop, VALUE(given.row), Y, Y);
     start_totals(&t, t.columns);
+    Network *factors = stacked ? stacked_factors(&t) : NULL;
     for (int i = 0; i < count; i++) {
         Total *total = &t.totals[i % t.columns];
-        *total = total_with(t.b, e->routine->fold, *total, (Total){held[i]}, load_register(&t, Y, i));
+        *total = total_with(t.b, e->routine->fold, *total, (Total){held[i]},
+                            stacked ? network_output(factors, i) : load_register(&t, Y, i));
     }
     store_totals(&t);
     build_end(t.b);
