@@ -48,16 +48,28 @@ static void remove_axis(Nest *nest, int axis)
         if (expr->access) expr->access->strides[nest->rank] = 0;
 }
 
+/* The kept axes along which an access moves only if its checks do. */
+static uint64_t still_axes(const Nest *nest, const Access *access)
+{
+    uint64_t axes = 0;
+    for (int axis = 0; axis < nest->kept; axis++)
+        if (!access->strides[axis] && nest->extents[axis] > 1) axes |= (uint64_t)1 << axis;
+    return axes;
+}
+
 /* The axes along which a check may vary, if a store depends on one: those of the loads before it. */
 static uint64_t ordered_axes(const Nest *nest)
 {
     int last_check = NO_EXPR;
+    uint64_t axes = 0;
     EACH(expr, nest->exprs) {
         if (expr->kind != EXPR_STORE) continue;
-        EACH(shift, expr->access->shifts)
-            if (!shift->counter) last_check = MAX(last_check, shift->check);
+        EACH(shift, expr->access->shifts) {
+            if (shift->counter) continue;
+            last_check = MAX(last_check, shift->check);
+            axes |= still_axes(nest, expr->access);
+        }
     }
-    uint64_t axes = 0;
     for (int i = 0; i < last_check; i++)
         for (int axis = 0; nest->exprs.at[i].access && axis < nest->kept; axis++)
             if (nest->exprs.at[i].access->strides[axis] != 0) axes |= (uint64_t)1 << axis;
@@ -128,9 +140,8 @@ void nest_prune(Job *job, Nest *nest)
     }
 }
 
-uint64_t *nest_variation(Job *job, const Nest *nest)
+static void spread_variation(const Nest *nest, uint64_t *varies)
 {
-    uint64_t *varies = NEW_ARRAY(job, uint64_t, nest->exprs.count);
     for (int i = 0; i < nest->exprs.count; i++) {
         const Expr *expr = &nest->exprs.at[i];
         for (int arg = 0; arg < MAX_OPERANDS; arg++)
@@ -141,6 +152,23 @@ uint64_t *nest_variation(Job *job, const Nest *nest)
             if (expr->access->strides[axis] != 0) varies[i] |= (uint64_t)1 << axis;
         EACH(shift, expr->access->shifts)
             if (!shift->counter) varies[i] |= varies[shift->check];
+    }
+}
+
+uint64_t *nest_variation(Job *job, const Nest *nest)
+{
+    uint64_t *varies = NEW_ARRAY(job, uint64_t, nest->exprs.count);
+    spread_variation(nest, varies);
+    /* An index that is the same along an axis names one cell again and again, which also needs order. */
+    EACH(store, nest->exprs) {
+        if (store->kind != EXPR_STORE) continue;
+        uint64_t repeats = still_axes(nest, store->access);
+        int check = NO_EXPR;
+        EACH(shift, store->access->shifts)
+            if (!shift->counter) repeats &= ~varies[check = shift->check];
+        if (check == NO_EXPR || !repeats) continue;
+        varies[check] |= repeats;
+        spread_variation(nest, varies);
     }
     return varies;
 }

@@ -29,38 +29,41 @@ SHRUNK_OF_A_KIND = 1
 
 LEVELS = {"-O0": 6, "-O1": 1, "-O2": 1, "-O3 -ffp-contract=fast": 2}
 ARM = {"target": "aarch64", "way": "program", "compiler": "aarch64-linux-gnu-gcc", "runner": "qemu-aarch64"}
-AVX512 = {"target": "x86-64-v4", "way": "program", "runner": str(TESTS / "targets" / "with_avx512")}
+AVX512 = {
+    "target": "x86-64-v4",
+    "way": "program",
+    "runner": str(TESTS / "targets" / "with_avx512"),
+    "most_bytes": 40_000,
+}
 # How often each is drawn, on an x86-64 machine.
 SETUPS = {
-    Setup("llvm"): 8,
-    Setup("llvm", way="program", compiler="cc"): 6,
-    Setup("llvm", "x86-64"): 2,
-    Setup("llvm", "generic"): 1,
-    Setup("llvm", **ARM): 2,
-    Setup("c", compiler="gcc"): 2,
-    Setup("c", compiler="clang"): 2,
-    Setup("c", way="program", compiler="gcc"): 2,
-    Setup("c", way="program", compiler="clang"): 2,
-    Setup("c", "x86-64", compiler="clang"): 1,
-    Setup("c", "x86-64", "program", compiler="gcc"): 1,
-    Setup("c", "generic", "program", compiler="gcc"): 1,
+    Setup("llvm"): 32,
+    Setup("llvm", way="program", compiler="cc"): 24,
+    Setup("llvm", "x86-64"): 8,
+    Setup("llvm", "generic"): 4,
+    Setup("llvm", **ARM): 8,
+    Setup("c", compiler="gcc"): 8,
+    Setup("c", compiler="clang"): 8,
+    Setup("c", way="program", compiler="gcc"): 8,
+    Setup("c", way="program", compiler="clang"): 8,
+    Setup("c", "x86-64", compiler="clang"): 4,
+    Setup("c", "x86-64", "program", compiler="gcc"): 4,
+    Setup("c", "generic", "program", compiler="gcc"): 4,
     Setup("c", compiler="gcc", **AVX512): 1,
     Setup("c", compiler="clang", **AVX512): 1,
-    Setup("llvm", compiler="cc", **AVX512): 3,
-    Setup("c", **ARM): 1,
-    Setup("c", "x86-64-v4", "proof", compiler="cc"): 5,
-    Setup("c", "aarch64", "proof", compiler="cc"): 3,
+    Setup("llvm", compiler="cc", **AVX512): 1,
+    Setup("c", **ARM): 4,
+    Setup("c", "x86-64-v4", "proof", compiler="cc"): 20,
+    Setup("c", "aarch64", "proof", compiler="cc"): 12,
 }
 
 
 def draw_setups(seed, backends):
     draw = random.Random(seed)
-    small = SCALE_BY_SEED[seed % len(SCALE_BY_SEED)] == "small"  # the emulator of AVX-512 has little room
     usable = {
         setup: weight
         for setup, weight in SETUPS.items()
         if setup.backend in backends
-        and (small or setup.runner != AVX512["runner"])
         and all(map(shutil.which, [setup.compiler.split()[0], *setup.runner.split()]))
     }
     threads, schedule = draw.choice([2, 3, 7]), draw.choice([0, seed + 1])
@@ -84,9 +87,10 @@ def faults_of_plan(bench, seed, setups, counts):
         elif not declined:
             yield case, fault, None
     for setup in setups:
-        counts[f"{setup.backend} on {setup.target}" if setup.way != "proof" else "only proved"] += len(sound)
-        counts["scheduled at random"] += len(sound) if setup.schedule else 0
-        yield from ((case, fault, setup) for case, fault in bench.faults(sound, setup))
+        cases = [case for case in sound if setup.has_room_for(case)]
+        counts[f"{setup.backend} on {setup.target}" if setup.way != "proof" else "only proved"] += len(cases)
+        counts["scheduled at random"] += len(cases) if setup.schedule else 0
+        yield from ((case, fault, setup) for case, fault in bench.faults(cases, setup))
 
 
 def main():

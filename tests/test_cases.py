@@ -148,9 +148,12 @@ def test_rows(kiln, kind, backend):
 def test_writes_and_aliases(kiln, backend):
     row, square = f32(range(13)), f32(range(25)).reshape(5, 5)
     mutable = {"x": row, "c": square, "y": row, "d": row, "e": square}
-    lines = "x += 1; c[...] = c.T; y[1:] = y[:-1]; old = d[:1]; d += 1; t = a * 2; u = t; t += 1; v = e[0]; v += 1"
+    lines = (
+        "x += 1; c[...] = c.T; y[1:] = y[:-1]",
+        "old = d[:1]; d += 1; t = a * 2; u = t; t += 1; v = e[0]; v += 1",
+    )
     parameters = (*(Parameter(name, value, "Mut") for name, value in mutable.items()), Parameter("a", row))
-    found = run(kiln, backend, Case("writes", parameters, (lines,), ("old", "u")))
+    found = run(kiln, backend, Case("writes", parameters, lines, ("old", "u")))
     first_row_raised = square + f32([[1], [0], [0], [0], [0]])
     expected = [f32([1]), 2 * row + 1, row + 1, square.T, f32([0, *range(12)]), row + 1, first_row_raised]
     for position, (a, b) in enumerate(zip(found, expected, strict=True)):
@@ -167,6 +170,16 @@ def test_every_remainder_of_a_product(kiln, backend):
     outputs = run(kiln, backend, Case("products", (Parameter("a", a), Parameter("b", b)), (), results))
     for found, (m, n, k) in zip(outputs, sizes, strict=True):
         assert_same(found, a[:m, :k] @ b[:k, :n] + 0, (m, n, k))
+
+
+def test_one_index_many_times(kiln):
+    plan = kiln.plan("""
+        def constant(y: Mut[i32[2]], v: i32[9]): add.at(y, [1] * 9, v)
+        def given(y: Mut[f32[3, 20]], v: f32[40, 20], i: i32): add.at(y, broadcast_to(i, 40), v)
+        def half(y: Mut[f32[3]], v: f32[17, 9], i: i32[9]): add.at(y, broadcast_to(i, (17, 9)), v)
+        def last(y: Mut[f32[3]], v: f32[19], i: i32): y[broadcast_to(i, 19)] = v
+    """)
+    kiln("check", plan, "--target", "native")
 
 
 def test_thread_counts_give_the_same_bits(kiln):

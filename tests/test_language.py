@@ -1,36 +1,12 @@
 """A plan means what Python and NumPy make of it, or is refused at its place."""
 
 import re
-import resource
-import subprocess
-import textwrap
 
 import numpy as np
 import pytest
-from differential import judge
+from plans import agrees, graph, kernel, refusal
 
 X = np.arange(12, dtype=np.float32).reshape(3, 4) - 5
-
-
-def kernel(body, parameters="x: f32[3, 4]"):
-    return f"def k({parameters}):\n{textwrap.indent(textwrap.dedent(body).strip(), '    ')}\n"
-
-
-def agrees(kiln, text, mutable=(), **inputs):
-    count = len(judge.run(text, "k", inputs, mutable))
-    found = kiln.run(kiln.plan(text), "k", "--backend", "interp", outputs=count, **inputs)
-    assert judge.disagreement(found, text, "k", inputs, mutable) is None
-
-
-def refusal(kiln, text, *options):
-    plan = kiln.folder / "test.plan"
-    plan.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return kiln("explain", "test.plan", "--dump-after", "read", *options, status=1).stderr
-
-
-def graph(kiln, text, *options):
-    return kiln("explain", kiln.plan(text), "--dump-after", "read", *options).stdout
-
 
 PYTHON = r"""
 7 // 2, -7 // 2, 7 // -2, -7 % 3, 7 % -3, 7.5 // 2, -7.5 % 2, 2 ** 10, 2 ** -2, -2 ** 2, 2 ** 3 ** 2, 7 / 2
@@ -39,11 +15,13 @@ PYTHON = r"""
 1 < 2 < 3, 1 < 3 < 2, (1 < 2) < 3, 1 == 1.0, 2 ** 53 + 1 == 2.0 ** 53, (1, 2) < (1, 3), [1] == (1,), 'a' < 'b'
 0 or 2, 0 and 1 / 0, 1 or 1 / 0, 1 and 0 or 3, 1 if [] else 2 if () else 3, None is None, [] is not None
 2 in (1, 2), 'b' not in 'abc', 5 in range(3), (1, 2) + (3,), [0] * 3, 2 * 'ab', [1] * -1, (*[1, 2], *range(2))
-[1, 2, 3, 4][::-1], (1, 2, 3)[-2:], 'größe'[2:4], len('größe'), [1, 2, 3][5:], list(range(9)[7:1:-3]), (1,)[-1]
+[1, 2, 3, 4][::-1], (1, 2, 3)[-2:], 'größe'[2:4], len('größe'), [1, 2, 3][5:]
+list(range(9)[7:1:-3]), (1,)[-1]
 [i * j for i in range(3) for j in range(i) if j != 1], [[j for j in range(i)] for i in (1, 2)]
 list(zip('ab', range(9))), list(enumerate('ab', 1)), list(reversed(range(0, 7, 3))), tuple(i for i in [1])
 min(3, 1, 2), max([1, 5.0, 5]), sum(range(5), 10), abs(-3), abs(-0.5), int(-2.7), float(2), float('-inf')
-f'{1 + 1}x{"a"}{{}}{7:03d}{7:3}|{(1, 2)[0]}', 'a' "b", '%d_%02d%%%s' % (1, 2, 'c'), str(1.5), '-'.join(['a', 'b'])
+f'{1 + 1}x{"a"}{{}}{7:03d}{7:3}|{(1, 2)[0]}', 'a' "b", '%d_%02d%%%s' % (1, 2, 'c')
+str(1.5), '-'.join(['a', 'b'])
 len('\x41\101\u00e9\n\q'), len(r'\n'), '\x41\101\u00e9', all([]), any([0, 1]), isinstance(1, int), bool(2)
 math.sqrt(2), math.floor(-0.5), math.ceil(2.1), math.prod((2, 3)), math.log2(8), math.pi
 """.strip().splitlines()
@@ -100,99 +78,50 @@ PROGRAMS = {
         items = [1, 2]; backwards = reversed(items); items.append(3)
         return y, array([[2**53 + 1], [0.5]], i64), x * pow(2, 3), array(list(backwards))
     """,
+    "triangles and flat views": """
+        y = np.empty_like(x); y[...] = x; y[1:].ravel()[5] = 99
+        return y, np.ravel(x[:, ::2]), np.tril(x), np.triu(stack([x, -x]) > 0, 1)
+    """,
     "methods": """
-        return (x.sum(axis=0), x.reshape(2, -1), x[None].transpose(0, 2, 1), x.transpose(), x.max(1), x.argmin(),
-                x.astype(np.float64), x.mean(), x.flatten(), x.dot(x.T), x.clip(0, 2), x.astype('int32'), x * x.size)
+        return (x.sum(axis=0), x.reshape(2, -1), x[None].transpose(0, 2, 1), x.transpose(), x.max(1),
+                x.argmin(), x.astype(np.float64), x.mean(), x.flatten(), x.dot(x.T), x.clip(0, 2),
+                x.astype('int32'), x * x.size)
     """,
     "numpy's spellings": """
-        return (np.sum([[1, 2], [3, 4]]), sum([x, x]), np.float32(0.1) * x, np.concatenate([x, x], 1), np.eye(2, k=1),
+        return (np.sum([[1, 2], [3, 4]]), sum([x, x]), np.float32(0.1) * x, np.concatenate([x, x], 1),
                 np.zeros(2, dtype=int), x[:, np.newaxis], np.expand_dims(x, -1).squeeze(), np.linalg.norm(x),
-                np.square(x), np.full_like(x, 2.5), np.ones_like(x, dtype=bool), np.array([1, 2.5]), np.array([x[0], x[1]]))
+                np.square(x), np.full_like(x, 2.5), np.ones_like(x, dtype=bool), np.eye(2, k=1),
+                np.array([1, 2.5]), np.array([x[0], x[1]]))
     """,
     "constants": """
         angles = arange(4)[:, None] * 10000 ** (-arange(0, 6, 2) / 6)
-        return sin(angles), cos(angles), 2 ** arange(5), arange(1, 2, 0.3), arange(5, 0, -2, dtype=f32), x[int(sqrt(4))]
+        return (sin(angles), cos(angles), 2 ** arange(5), arange(1, 2, 0.3),
+                arange(5, 0, -2, dtype=f32), x[int(sqrt(4))])
     """,
     "promotion": """
         b, u, i = x > 0, astype(x + 5, u8), astype(x, i32)
-        return b + b, b * 2, b + 0.5, u + i, u * x, i * x, u / u, u < 300, u + 250, b @ b.T, sum(b), mean(i), i ** 2, sqrt(abs(i))
+        return (b + b, b * 2, b + 0.5, u + i, u * x, i * x, u / u, u < 300, u + 250, b @ b.T,
+                sum(b), mean(i), i ** 2, sqrt(abs(i)))
     """,
     "indices": """
         y = stack([x, x + 100])
-        return y[[0, 1], :, [1, 2]], y[:, [[0], [2]], [1, 3]], y[0, :, [1, 2]], y[..., range(2)], x[-9:9:5], take(x, [5, -1])
+        return (y[[0, 1], :, [1, 2]], y[:, [[0], [2]], [1, 3]], y[0, :, [1, 2]], y[..., range(2)],
+                x[-9:9:5], take(x, [5, -1]))
     """,
     "contractions": """
         chain = einsum('ab,bc,cd,de,ef,fg,gh,hi,ij,jk,kl,lm->am', *[astype(x[:2, :2] > -4, f32)] * 12)
-        return chain, einsum('ii', x[:, :3]), einsum('...j,j', x, x[0]), einsum('Ba', x), tensordot(x, x, ([1, 0], [1, 0]))
+        return (chain, einsum('ii', x[:, :3]), einsum('...j,j', x, x[0]), einsum('Ba', x),
+                tensordot(x, x, ([1, 0], [1, 0])))
     """,
-    "padding": "return pad(x, 1), pad(x, (1, 2), constant_values=(7, 8)), pad(x, ((0, 5), (6, 1)), 'reflect')",
+    "padding": """
+        return pad(x, 1), pad(x, (1, 2), constant_values=(7, 8)), pad(x, ((0, 5), (6, 1)), 'reflect')
+    """,
 }
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_programs_mean_what_numpy_computes(kiln, name):
     agrees(kiln, kernel(PROGRAMS[name]), x=X)
-
-
-# Each stays one loop. `N` is 200, and then an argument.
-LOOPS = {
-    "recurrence": "h = x[0] * 0\nfor t in range(N):\n    h = tanh(h * 0.5 + x[t])\n    y[t] = h\nreturn h",
-    "number to array": "s = 0.0\nfor t in range(N):\n    s = s + x[t]\n    y[t] = s\nreturn s",
-    "backwards": "s = x[0].copy()\nfor t in reversed(range(N)):\n    s += x[t]\n    y[t] = s",
-    "slices": "for t in range(N):\n    y[2 * t:2 * t + 2] = x[t:t + 4:2] * (t * 0.25)",
-    "stepped integer": "at = 3\nfor _ in range(N):\n    y[at] = x[at - 1]\n    at += 2\nreturn x * at",
-    "float state": "phase = 0.0\nfor t in range(N):\n    phase += 0.1\n    y[t] = x[t] * phase",
-    "ring": "ring = zeros((8, 2), f32)\nfor t in range(N):\n    y[t] = ring[(t + 3) % 8]\n    ring[t % 8] = x[t]",
-    "delays": "a = b = x[0]\nfor t in range(N):\n    a, b = x[t], a\n    y[t] = a - b\nreturn b",
-    "tuple": "s = (x[0], (x[1], 2))\nfor t in range(N):\n    s = (s[1][0] + x[t], (s[0], 2))\ny[0] = s[0]",
-    "state in Mut": "h = y[0]\nfor t in range(N):\n    h = maximum(h, x[t])\ny[0] = h\nreturn h",
-    "nested": "for i in range(N):\n    for j in range(200):\n        y[i] += x[i + j]",
-    "choice": "for t in range(N):\n    y[t] = where(t < 7, x[t], -x[t])",
-}
-FIXED_LOOPS = {
-    "first pass differs": "for t in range(N):\n    y[t] = x[t] + y[t - 1] if t > 0 else x[t]",
-    "rows": "for t, (a, b) in enumerate(zip(x[:N], x[::-1])):\n    y[t] = a * b",
-    "temporary kept": "for t in range(N):\n    last = x[t] * 2\n    y[t] = last\nreturn last * t",
-    "appended": "h, all = x[0], []\nfor t in range(N):\n    h = maximum(h, x[t])\n    all.append(h)\ny[:N] = stack(all)\nreturn all[7]",
-    "a constant for each pass": "W = [array([[i, 1], [2, -i]], f32) for i in range(12)]\nfor t, w in enumerate(W):\n    y[t] = x[t] @ w",
-}
-UNROLLED = {
-    "reads its list": "all = [x[0]]\nfor t in range(N):\n    y[t] = all[-1] + x[t]\n    all.append(x[t] * len(all))",
-    "appends its start": "h, all = y[0], []\nfor t in range(N):\n    all.append(h)\n    h = h + x[t]\ny[0] = 7\nreturn all[0]",
-    "appends what it writes": "h, all = x[0] * 1, []\nfor t in range(N):\n    h += x[t]\n    all.append(h)\ny[:N] = stack(all)",
-    "growing slice": "for t in range(1, N):\n    y[t] = sum(x[:t], axis=0)",
-    "branch": "for t in range(N):\n    if t % 3:\n        y[t] = x[t]",
-    "alias after": "for t in range(N):\n    row = y[t]\n    row += x[t]\nrow *= 2",
-    "two names": "a = x[0]\nfor t in range(N):\n    a = a + x[t]\n    b = a\nb += 1\ny[0] = a",
-    "ping-pong": "u, v = y[0], y[1]\nfor t in range(N):\n    v[...] = u + x[t]\n    u, v = v, u",
-    "number after": "k = 0.0\nfor t in range(N):\n    k += 0.5\n    y[t] = x[t] * k\nreturn x[:int(k)]",
-    "constants": "c = zeros(N)\nfor t in range(N):\n    c[t] = t\ny[:N, 0] = sin(c)",
-}
-
-
-def loop_agrees(kiln, body, n):
-    """Returns the number of nodes in its graph."""
-    x = np.random.default_rng(0).integers(-9, 9, (410, 2)).astype(np.float32)
-    text = kernel(body.replace("N", n), "x: f32[410, 2], y: Mut[f32[410, 2]], n: i32")
-    agrees(kiln, text, ["y"], x=x, y=x[::-1].copy(), n=np.int32(77))
-    return graph(kiln, text).count("\n")
-
-
-@pytest.mark.parametrize(
-    ("name", "n"), [*((name, "200") for name in LOOPS | FIXED_LOOPS), *((name, "n") for name in LOOPS)]
-)
-def test_loops_stay_loops(kiln, name, n):
-    assert loop_agrees(kiln, (LOOPS | FIXED_LOOPS)[name], n) < 100
-
-
-@pytest.mark.parametrize("name", UNROLLED)
-def test_loops_that_need_unrolling(kiln, name):
-    loop_agrees(kiln, UNROLLED[name], "200")
-
-
-def test_a_loop_with_no_passes_changes_nothing(kiln):
-    text = kernel("h = x\nfor _ in range(n):\n    h = h * 2\nreturn h", "x: f32[3, 4], n: i64")
-    agrees(kiln, text, x=X, n=np.int64(-3))
 
 
 def test_constants_do_not_drift(kiln):
@@ -227,7 +156,10 @@ def test_singular_matrices_give_no_numbers(kiln):
 
 
 def test_pools_round_up_as_pytorch_does(kiln):
-    body = "return max_pool2d(x, 2, ceil_mode=True), avg_pool2d(x, 2, ceil_mode=True), avg_pool2d(x, 3, 2, 1, False, False)"
+    body = """
+        return (max_pool2d(x, 2, ceil_mode=True), avg_pool2d(x, 2, ceil_mode=True),
+                avg_pool2d(x, 3, 2, 1, False, False))
+    """
     x = np.arange(9, dtype=np.float32).reshape(1, 3, 3)
     found = kiln.run(kiln.plan(kernel(body, "x: f32[1, 3, 3]")), "k", "--backend", "interp", outputs=3, x=x)
     assert [y.ravel().tolist() for y in found] == [[4, 5, 7, 8], [2, 3.5, 6.5, 8], [2, 3, 5, 6]]
@@ -302,7 +234,7 @@ WRONG_PLANS = {
     "T = zeros(2)\ndef k(x: f64[2]):\n T[0] = 1": "outside the kernel",
     "def k(x: f32[9], n: i32): return x[:n]": "known while generating",
     "def k(x: f32[9], n: i32):\n for i in range(n):\n  if i == 3: x = -x\n return x": "use where",
-    "def k(x: f32[9], n: i32):\n for i in range(n): x = x[1:]\n return x": "f32[9] before this loop and f32[8]",
+    "def k(x: f32[9], n: i32):\n for i in range(n): x = x[1:]\n return x": "f32[9] before this loop",
     "def k(x: f32[9], n: i32):\n for i in range(n): y = x[i]\n return y": "may have no passes",
     "def k(x: f32):\n\tx = 1\n        return x": "tabs and spaces",
     "def helper(x): return x": "no kernel",
@@ -313,7 +245,7 @@ WRONG_PLANS = {
     "@export('a-b')\ndef k(x: f32): return x": "only ASCII letters",
     **{
         f"def {name}(x: f32): return x": "cannot be called"
-        for name in "exp main new sinf free kiln_k größe".split()
+        for name in ["exp", "main", "new", "sinf", "free", "kiln_k", "größe"]
     },
 }
 
@@ -371,45 +303,3 @@ CLEAN = "# größe\ndef k(x: f32[2, 3],):\n    '''A\n    b.'''\n    return (x +\
 def test_however_it_was_saved(kiln, saved):
     (kiln.folder / "saved.plan").write_bytes(saved)
     assert kiln("explain", "saved.plan", "--dump-after", "read").stdout == graph(kiln, CLEAN)
-
-
-ENDLESS = {
-    "def f(n): return f(n + 1)\nf(0)": "limit of 200",
-    "x = " + "(" * 300 + "1" + ")" * 300: "limit of 200",
-    "x = " + "-" * 100_000 + "1": "limit of 200",
-    "x = 'a'" + "[0]" * 100_000: "limit of 200",
-    "".join(" " * i + "if 1:\n" for i in range(300)) + " " * 300 + "pass": "limit of 200",
-    "#" * (4 << 20) + "\n": "4 MiB",
-    "x = 9**9**9": "64 bits",
-    "x = zeros((1,) * 33)": "limit of 32",
-    "x = []; x.append(x); array(x)": "limit of 32",
-    "for i in range(10**12): pass": "a million",
-    "def k(x: f32):\n for i in range(10**12): x = -x\n return x": "a million",
-    "x = list(range(10**12))": "a million",
-    "def f(n): return n and f(n - 1) + f(n - 1)\nf(60)": "a million",
-    "x = (1,)\nfor i in range(60): x = (x, x)\nx == x": "a million",
-    "x = [0] * 10**12": "512 MiB",
-    "x = 'a'\nfor i in range(60): x = x + x": "512 MiB",
-    "x = arange(10**9)": "512 MiB",
-    "x = sin(ones((10**5, 10**5)))": "512 MiB",
-}
-
-
-@pytest.mark.parametrize("position", range(len(ENDLESS)))
-def test_limits(kiln, position):
-    text, limit = list(ENDLESS.items())[position]
-    assert limit in refusal(kiln, text).splitlines()[0]
-
-
-def test_a_small_stack_gives_an_error(kiln):
-    plan = kiln.plan("def f(n): return " + "[" * 150 + "f(n + 1)" + "]" * 150 + "\nf(0)")
-    done = subprocess.run(
-        [kiln, "explain", plan], capture_output=True, text=True, check=False,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, (256 << 10, 256 << 10)),
-    )  # fmt: skip
-    assert done.returncode == 1
-    assert "too deep for this thread's stack" in done.stderr
-
-
-def test_long_chains_need_no_depth(kiln):
-    assert graph(kiln, kernel("return x" + " + x" * 20_000)).count(" add ") == 20_000

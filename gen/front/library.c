@@ -16,11 +16,18 @@ static const Builtin *const tables[] = {python_builtins,  pointwise_builtins, sh
                                         join_builtins,    constant_builtins,  fold_builtins,
                                         product_builtins, kernel_builtins,    load_builtins};
 
-static const char *const aliases[][2] = {{"absolute", "abs"},       {"amax", "max"},
-                                         {"amin", "min"},           {"concatenate", "concat"},
-                                         {"pow", "power"},          {"transpose", "permute_dims"},
-                                         {"true_divide", "divide"}, {"math.inf", "inf"},
-                                         {"math.nan", "nan"},       {"math.pi", "pi"}};
+static const char *const aliases[][2] = {{"absolute", "abs"},
+                                         {"amax", "max"},
+                                         {"amin", "min"},
+                                         {"empty", "zeros"},
+                                         {"empty_like", "zeros_like"},
+                                         {"concatenate", "concat"},
+                                         {"pow", "power"},
+                                         {"transpose", "permute_dims"},
+                                         {"true_divide", "divide"},
+                                         {"math.inf", "inf"},
+                                         {"math.nan", "nan"},
+                                         {"math.pi", "pi"}};
 
 static const struct {
     const char *name;
@@ -134,9 +141,9 @@ Value method_of(Evaluator *ev, Value function, Value self)
 
 static Value array_attribute(Evaluator *ev, Value array, const char *name)
 {
-    static const char *const methods[] = {"argmax",  "argmin", "astype",   "clip", "dot",
-                                          "max",     "mean",   "min",      "prod", "std",
-                                          "squeeze", "sum",    "swapaxes", "take", "var"};
+    static const char *const methods[] = {"argmax", "argmin",   "astype", "clip",  "dot", "max",
+                                          "mean",   "min",      "prod",   "ravel", "std", "squeeze",
+                                          "sum",    "swapaxes", "take",   "var"};
     Shape shape = array.array->shape;
     if (strcmp(name, "shape") == 0) return tuple_of_integers(ev, shape.extents, shape.rank);
     if (strcmp(name, "ndim") == 0) return INT_VALUE(shape.rank);

@@ -134,6 +134,16 @@ static Value builtin_reshape(Evaluator *ev, Value *args, int variant)
     return reshape(ev, args[0], args[1]);
 }
 
+/* Unlike a reshape, NumPy's is a view only of contiguous cells. */
+static Value builtin_ravel(Evaluator *ev, Value *args, int variant)
+{
+    (void)variant;
+    const Array *array = to_array(ev, args[0]);
+    if (window_is_whole((Window){0, array->window.strides}, array->shape))
+        return reshape(ev, args[0], INT_VALUE(-1));
+    return new_relative(ev, array, (Shape){1, &(int64_t){shape_cells(array->shape)}});
+}
+
 static Value builtin_copy(Evaluator *ev, Value *args, int variant)
 {
     (void)variant;
@@ -167,6 +177,7 @@ const Builtin shape_builtins[] = {
     {"matrix_transpose", "x", builtin_permute, true},
     {"broadcast_to", "array shape", builtin_broadcast_to},
     {"reshape", "a shape", builtin_reshape},
+    {"ravel", "a", builtin_ravel},
     {"ndarray.copy", "self", builtin_copy},
     {"add.at", "a indices b", builtin_add_at},
     {"_sliding", "a axis size", builtin_sliding},

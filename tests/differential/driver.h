@@ -11,8 +11,8 @@ enum { POISON = 0xFF };
 static void *guarded(size_t bytes, int at_end)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), room = (bytes / page + 1) * page;
-    char *pages = mmap(NULL, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED || mprotect(pages + page, room, PROT_READ | PROT_WRITE) != 0) abort();
+    char *pages = aligned_alloc(page, room + 2 * page);
+    if (!pages || mprotect(pages, page, PROT_NONE) || mprotect(pages + page + room, page, PROT_NONE)) exit(1);
     return (char *)memset(pages + page, POISON, room) + (at_end ? room - bytes : 0);
 }
 

@@ -1,10 +1,11 @@
-"""Random kernels over the whole language. Each statement is run on NumPy as soon as it is written, so the next
-can look at real shapes and types, and one that NumPy rejects is simply dropped."""
+"""Random kernels over the whole language. Each statement is run on NumPy as soon as it is written, so the
+next can look at real shapes and types, and one that NumPy rejects is simply dropped."""
 
 import math
 import random
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -34,6 +35,7 @@ SCALES = {
         3,
     ),
 }
+FOLDS = ["sum"] * 4 + ["max", "min", "mean", "var", "linalg.norm", "argmax", "argmin", "prod", "sum_to"]
 MOST_MULTIPLIES_PER_CELL = 150
 SPECIAL = (np.nan, np.inf, -np.inf, -0.0, 0.0, 1e-40, -1e-310, 1e30, -3e38, 88.8, -104.0, 2.0**31, 0.5)
 REJECTIONS = (
@@ -186,19 +188,20 @@ class Writer:
 
     def pointwise(self):
         x, shape = self.operand()
+        other, test = partial(self.beside, shape), partial(self.condition, x, shape)
         return self.choice([
-            lambda: f"{x} {self.choice('+-*')} {self.beside(shape)}",
-            lambda: f"{self.beside(shape)} {self.choice('+-*/')} {x}",
-            lambda: f"{x} {self.choice('*/')} {self.beside(shape)} + {self.beside(shape)}",
-            lambda: f"{self.choice(['maximum', 'minimum'])}({x}, {self.beside(shape)})",
+            lambda: f"{x} {self.choice('+-*')} {other()}",
+            lambda: f"{other()} {self.choice('+-*/')} {x}",
+            lambda: f"{x} {self.choice('*/')} {other()} + {other()}",
+            lambda: f"{self.choice(['maximum', 'minimum'])}({x}, {other()})",
             lambda: f"{self.choice(['-', 'abs', 'relu', '~'])}({x})",
             lambda: f"{self.choice(['exp', 'tanh', 'erf', 'log', 'sqrt'])}({self.choice(['', 'abs'])}({x}))",
             lambda: f"{x} ** {self.choice([2, 2, 3, 5, 0, 1, -1, -2, 0.5, -0.5, 2.0])}",
-            lambda: f"where({self.condition(x, shape)}, {self.choice([x, self.number()])}, {self.beside(shape)})",
-            lambda: f"clip({x}, {self.choice(['-1', '0', 'None'])}, {self.beside(shape)})",
+            lambda: f"where({test()}, {self.choice([x, self.number()])}, {other()})",
+            lambda: f"clip({x}, {self.choice(['-1', '0', 'None'])}, {other()})",
             lambda: f"astype({x}, {self.choice(list(judge.DTYPES)) if self.mixed else self.real})",
-            lambda: f"{self.condition(x, shape)} {self.choice('&|^')} ~{self.condition(x, shape)}" if self.mixed else x,
-            lambda: f"{x} {self.choice('&|^')} {self.beside(shape)}",
+            lambda: f"{test()} {self.choice('&|^')} ~{test()}" if self.mixed else x,
+            lambda: f"{x} {self.choice('&|^')} {other()}",
         ])()  # fmt: skip
 
     def slice(self, n):
@@ -227,6 +230,8 @@ class Writer:
     def indices(self, n, shape):
         dtype = self.choice(["i4", "i8", "i8", "u1"] if n < 256 else ["i4", "i8"])
         values = self.rng.integers(0 if dtype == "u1" else -n, n, shape).astype(dtype)
+        if shape and self.chance(0.1):
+            return f"broadcast_to({self.indices(n, shape[1:])}, {shape})"
         if shape and 0 < values.size < 30 and self.chance(0.25):
             return str(values.tolist())
         return self.parameter(shape, value=values)
@@ -261,6 +266,9 @@ class Writer:
             extents[self.random.randrange(len(extents))] = -1
         return spelled(extents)
 
+    def widened(self, shape):
+        return [self.between(1, 4) if n == 1 else n for n in shape]
+
     def view(self):
         x, shape = self.operand(1)
         return self.choice([
@@ -271,7 +279,7 @@ class Writer:
             lambda: f"{x}.reshape{self.regrouped(shape)}",
             lambda: f"{x}[{self.index(shape)}]",
             lambda: f"{x}[{self.index(shape)}]",
-            lambda: f"broadcast_to({x}, {spelled([self.between(1, 3), *[self.between(1, 5) if n == 1 else n for n in shape]])})",
+            lambda: f"broadcast_to({x}, {spelled(self.widened((1, *shape)))})",
             lambda: f"split({x}, {self.choice([2, 3, [1], [2, 5]])}, {self.axis(shape)})[1]",
         ])()  # fmt: skip
 
@@ -280,7 +288,8 @@ class Writer:
         if self.chance(0.75):
             return f"{x}[{self.index(shape, gather=True)}]"
         axis = self.axis(shape)
-        return f"take({x}, {self.indices(shape[axis], self.shape(self.between(0, 2), max(math.prod(shape), 1)))}, axis={axis})"
+        taken = self.shape(self.between(0, 2), max(math.prod(shape), 1))
+        return f"take({x}, {self.indices(shape[axis], taken)}, axis={axis})"
 
     def join(self):
         x, shape = self.operand(1)
@@ -297,7 +306,7 @@ class Writer:
 
     def fold(self):
         x, shape = self.operand(self.chance(0.9))
-        name = self.choice("sum sum sum sum max min mean var linalg.norm argmax argmin prod sum_to".split())
+        name = self.choice(FOLDS)
         if name == "sum_to":
             return (
                 f"sum_to({x}, {spelled([self.choice([1, n]) for n in shape[self.between(0, len(shape)) :]])})"
@@ -402,7 +411,8 @@ class Writer:
         outputs = groups * self.choice([1, 2] if groups > 2 else [1, 3, 8, 16, 17, 32])
         self.afford(*shape, *size, outputs // groups)
         w = self.shaped((outputs, shape[1] // groups, *size), packable=True)
-        return f"conv2d({x}, {w}, {self.shaped([outputs]) if self.chance(0.5) else None}, {geometry}, {dilation}, groups={groups})"
+        bias = self.shaped([outputs]) if self.chance(0.5) else None
+        return f"conv2d({x}, {w}, {bias}, {geometry}, {dilation}, groups={groups})"
 
     def solve(self):
         n = self.choice([1, 2, 2, 3, 3, 4, 5, 6, 9, 11])
@@ -420,8 +430,8 @@ class Writer:
         return f"linalg.{kind}({a}{f', {self.shaped(sides)}' if kind == 'solve' else ''})"
 
     def expression(self):
-        weights = {self.pointwise: 30, self.view: 18, self.fold: 14, self.product: 16, self.einsum: 5, self.layer: 6,
-                   self.join: 4, self.gather: 4, self.image: 2, self.solve: 0.7}  # fmt: skip
+        weights = {self.pointwise: 30, self.view: 18, self.fold: 14, self.product: 16, self.einsum: 5,
+                   self.layer: 6, self.join: 4, self.gather: 4, self.image: 2, self.solve: 0.7}  # fmt: skip
         return self.weighted(weights)()
 
     # Statements

@@ -321,8 +321,9 @@ def overloaded(name, on_arrays):
     return function
 
 
-FROM_NUMPY = """outer permute_dims transpose swapaxes reshape broadcast_to concat concatenate stack split pad argmax
-argmin sqrt where zeros ones full zeros_like ones_like full_like eye arange array asarray pi inf nan take add"""
+FROM_NUMPY = """outer permute_dims transpose swapaxes reshape broadcast_to concat concatenate stack split pad
+argmax argmin sqrt where zeros ones full zeros_like ones_like full_like eye arange array asarray pi inf nan
+take add"""
 
 
 def library(rng=None):
@@ -353,7 +354,7 @@ def compiled(text):
 
 
 def as_argument(value, mutable):
-    """As a kernel sees it: its own copy, a scalar if it is passed by value, and read-only unless it is Mut."""
+    """As a kernel sees it: a copy, a scalar if it is passed by value, and read-only unless it is Mut."""
     array = np.array(value)
     array.flags.writeable = mutable
     return array if array.ndim or mutable else array[()]
@@ -382,7 +383,8 @@ def same_cells(a, b):
 
 def first_difference(position, found, expected, wrong):
     cell = tuple(int(i) for i in np.argwhere(wrong)[0])
-    return f"output {position}{list(cell)} is {found[cell]}, not {expected[cell]}; {wrong.sum()} of {wrong.size} differ"
+    count = f"{wrong.sum()} of {wrong.size} differ"
+    return f"output {position}{list(cell)} is {found[cell]}, not {expected[cell]}; {count}"
 
 
 def disagreement(found, text, kernel, inputs, mutable=()):

@@ -1,6 +1,7 @@
 """Puts cases through kiln, and says what goes wrong."""
 
 import io
+import math
 import os
 import re
 import shlex
@@ -14,7 +15,7 @@ from . import judge, program
 
 # What kiln may refuse although NumPy runs it. The manual lists these.
 DECLINED = re.compile("NumPy's memory layout|loop of run-time length|may have no passes|NumPy would give f16")
-PATIENCE_SECONDS = 1800
+PATIENCE_SECONDS = 400
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,14 @@ class Setup:
     schedule: int = 0
     compiler: str = "cc -O1"
     runner: str = ""
+    most_bytes: float = math.inf  # of one kernel's arguments, since an emulator may have little room
 
     def options(self):
         schedule = ["--random-schedule", str(self.schedule)] if self.schedule else []
         return ["--backend", self.backend, "--target", self.target, *schedule]
+
+    def has_room_for(self, case):
+        return self.most_bytes == math.inf or len(program.inputs([case])) <= self.most_bytes
 
     def __str__(self):
         compiler = f", CC='{self.compiler}'" if self.backend == "c" else ""
