@@ -83,7 +83,8 @@ void *list_grow(Job *job, void *items, int count, int *capacity, size_t size)
 #define LAST(list) ((list).at[(list).count - 1])
 /* `item` points at each element in turn. */
 #define EACH(item, list) \
-    for (__typeof__(*(list).at) *item = (list).at; (item) && (item) < (list).at + (list).count; (item)++)
+    for (__typeof__(*(list).at) *item = (list).at; (list).count && (item) < (list).at + (list).count; \
+         (item)++)
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -29,7 +29,9 @@ typedef struct {
 /* One argument of a call. */
 typedef struct {
     PyObject *owner;
+    void *packed; /* a copy for this call alone */
     union {
+        bool truth;
         float f32;
         double f64;
         int32_t i32;
@@ -63,11 +65,27 @@ static void *fitting_cells(const kiln_argument *argument, PyObject *object)
     return strides_fit || empty ? PyArray_DATA(array) : NULL;
 }
 
+/* np.float32 and its like. NumPy's own descriptors are never freed. */
+static PyTypeObject *scalar_type(const kiln_argument *argument)
+{
+    PyArray_Descr *type = PyArray_DescrFromType(numpy_types[argument->type]);
+    Py_DECREF(type);
+    return type->typeobj;
+}
+
 static void *fitting_number(const kiln_argument *argument, PyObject *object, Slot *slot)
 {
     if (argument->type >= KILN_F32 && PyFloat_CheckExact(object)) {
         slot->value.f64 = PyFloat_AS_DOUBLE(object);
         if (argument->type == KILN_F32) slot->value.f32 = (float)slot->value.f64;
+        return &slot->value;
+    }
+    if (argument->type == KILN_BOOL && PyBool_Check(object)) {
+        slot->value.truth = object == Py_True;
+        return &slot->value;
+    }
+    if (Py_IS_TYPE(object, scalar_type(argument))) {
+        PyArray_ScalarAsCtype(object, &slot->value);
         return &slot->value;
     }
     if ((argument->type != KILN_I32 && argument->type != KILN_I64) || !PyLong_CheckExact(object)) return NULL;
@@ -77,15 +95,22 @@ static void *fitting_number(const kiln_argument *argument, PyObject *object, Slo
     return overflow ? NULL : &slot->value;
 }
 
+static void *packed_copy(const kiln_kernel *kernel, const kiln_argument *argument, const void *plain)
+{
+    void *packed = allocate_aligned(argument->packed_bytes);
+    if (packed) kiln_pack(kernel, (size_t)(argument - kernel->arguments), plain, packed);
+    return packed;
+}
+
 /* A packed array is a capsule. Its name is the very string that names its argument, which lives as long as
  * the module that the capsule holds. */
-static void *fitting_pointer(const kiln_argument *argument, PyObject *object, Slot *slot)
+static void *fitting_pointer(const kiln_kernel *kernel, const kiln_argument *argument, Slot *slot)
 {
-    if (argument->packed) {
-        bool fits = PyCapsule_CheckExact(object) && PyCapsule_GetName(object) == argument->name;
-        return fits ? PyCapsule_GetPointer(object, argument->name) : NULL;
-    }
+    PyObject *object = slot->owner;
+    if (PyCapsule_CheckExact(object) && PyCapsule_GetName(object) == argument->name)
+        return PyCapsule_GetPointer(object, argument->name);
     void *cells = fitting_cells(argument, object);
+    if (cells && argument->packed) return slot->packed = packed_copy(kernel, argument, cells);
     return cells || !argument->by_value ? cells : fitting_number(argument, object, slot);
 }
 
@@ -174,14 +199,17 @@ static PyObject *call_if_fitting(Kernel *self, PyObject *const *values, PyObject
         PyObject *owner = result < 0 ? Py_NewRef(values[filled])
                           : out      ? Py_NewRef(self->results == 1 ? out : PyTuple_GET_ITEM(out, result))
                                      : new_result(argument);
-        slots[filled].owner = owner;
-        pointers[filled] = owner ? fitting_pointer(argument, owner, &slots[filled]) : NULL;
+        slots[filled] = (Slot){owner};
+        pointers[filled] = owner ? fitting_pointer(self->kernel, argument, &slots[filled]) : NULL;
         fits = pointers[filled] != NULL;
     }
     PyObject *answer = NULL;
     if (fits && run_kernel(self, pointers)) answer = gather_results(self, slots, out);
     if (!fits && !PyErr_Occurred()) answer = Py_NewRef(Py_NotImplemented);
-    while (filled) Py_XDECREF(slots[--filled].owner);
+    while (filled--) {
+        Py_XDECREF(slots[filled].owner);
+        free(slots[filled].packed);
+    }
     return answer;
 }
 
@@ -223,14 +251,13 @@ static PyObject *kernel_pack_at(PyObject *object, PyObject *values)
     const void *plain = argument && argument->packed ? fitting_cells(argument, array) : NULL;
     if (!plain)
         return PyErr_Format(PyExc_TypeError, "that array does not fit a Packed parameter at %zd", position);
-    void *packed = allocate_aligned(argument->packed_bytes);
+    void *packed = packed_copy(self->kernel, argument, plain);
     PyObject *capsule = packed ? PyCapsule_New(packed, argument->name, free_packed) : NULL;
     if (!capsule) {
         free(packed);
         return NULL;
     }
     PyCapsule_SetContext(capsule, Py_NewRef(self->module));
-    kiln_pack(self->kernel, (size_t)position, plain, packed);
     return capsule;
 }
 

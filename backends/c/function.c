@@ -50,10 +50,8 @@ static int64_t survey(Printer *p, const Block *block)
         p->streams |= instr->kind == INSTR_STREAM;
         *value = (Value){.variable.name = formatted(job, "%c%d", is_index ? 'i' : 'v', instr->id),
                          .block = block,
-                         .position = (int)(at - block->at),
                          .epoch = p->epoch};
         choose_form(p, instr);
-        note_splat(p, instr);
         if (instr->kind == INSTR_DECLARE)
             name_buffer(p, instr->address.buffer, cell_pointer(job, instr->address.buffer),
                         formatted(job, "t%d", instr->id));

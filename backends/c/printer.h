@@ -16,10 +16,9 @@ typedef struct {
     Variable variable;
     Form form;
     const Block *block;
-    int position, uses;        /* in that block; in all */
-    const Instr *widest_splat; /* of a scalar, in its block: uses that follow it may take its first lanes */
-    bool stands_in;            /* for its scalar, in that way */
-    int epoch;                 /* memory is the same for two instructions of one epoch */
+    int uses;
+    bool narrowed; /* a splat whose first lanes are also used alone */
+    int epoch;     /* memory is the same for two instructions of one epoch */
     bool whole; /* arithmetic will see its hidden lanes, which must then repeat the others to raise no flag */
     int64_t work; /* of a loop: roughly the instructions that it runs */
 } Value;
@@ -46,7 +45,6 @@ typedef struct {
 const char *use(Printer *p, Variable *variable);
 Variable *buffer_variable(Printer *p, const Buffer *buffer);
 
-void note_splat(Printer *p, const Instr *instr);
 /* Sets the form of the instruction's value, from those of its operands. */
 void choose_form(Printer *p, const Instr *instr);
 /* The value as an operand of arithmetic; bools come in the given form. */

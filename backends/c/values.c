@@ -31,16 +31,6 @@ static Form bools_like(const Printer *p, Type wanted, int lanes)
     return mask_form(p->unit, (Form){type, lanes});
 }
 
-void note_splat(Printer *p, const Instr *instr)
-{
-    const Instr *cell = instr->args[0];
-    if (instr->kind != INSTR_SHUFFLE || instr->args[1] || cell->kind != INSTR_LOAD || cell->lanes > 1 ||
-        !type_is_float(cell->type) || p->unit->target->lane_operands)
-        return;
-    const Instr **widest = &value_of(p, cell)->widest_splat;
-    if (!*widest || (*widest)->lanes < instr->lanes) *widest = instr;
-}
-
 void choose_form(Printer *p, const Instr *instr)
 {
     Form *form = &value_of(p, instr)->form;
@@ -122,28 +112,17 @@ static bool is_in_memory(const Printer *p, const Instr *user, const Instr *value
             value_of(p, value)->epoch == value_of(p, user)->epoch);
 }
 
-/* gcc broadcasts straight from memory only a cell that has no other use. So the other uses take the first
- * lanes of the broadcast, which cost nothing. */
-static Expr from_widest_splat(Printer *p, const Instr *user, const Instr *cell, int lanes)
-{
-    const Instr *splat = value_of(p, cell)->widest_splat;
-    if (!splat || splat->lanes <= lanes || !is_open(p, user, splat, INSTR_SHUFFLE) ||
-        value_of(p, splat)->position > value_of(p, user)->position)
-        return (Expr){0};
-    int picks[MAX_LANES];
-    Form form = {cell->type, lanes};
-    for (int lane = 0; lane < held_lanes(form); lane++) picks[lane] = lane;
-    value_of(p, splat)->stands_in = true;
-    Expr wide = as_is(p, splat, value_of(p, splat)->form);
-    return (Expr){spell_shuffle(p->unit, wide, (Expr){0}, held_lanes(form), picks, false).text, form};
-}
-
 /* Whether lane i is first + i % period, wherever it matters. */
 static bool picks_run(const Instr *shuffle, int first, int period)
 {
     for (int lane = 0; lane < shuffle->lanes; lane++)
         if (shuffle->picks[lane] != ANY_LANE && shuffle->picks[lane] != first + lane % period) return false;
     return true;
+}
+
+static bool is_splat(const Instr *value)
+{
+    return value->kind == INSTR_SHUFFLE && !value->args[1] && value->args[0]->lanes == 1;
 }
 
 static bool is_pair(const Instr *value)
@@ -172,8 +151,7 @@ static Expr shuffle(Printer *p, const Instr *instr)
     Unit *unit = p->unit;
     const Instr *a = instr->args[0], *b = instr->args[1];
     Form form = value_of(p, instr)->form, doubles = {TYPE_F64, instr->lanes / 2};
-    Expr narrower = b ? (Expr){0} : from_widest_splat(p, instr, a, instr->lanes);
-    if (narrower.text) return narrower;
+    if (is_splat(a) && instr->lanes < a->lanes) value_of(p, a)->narrowed = true;
     bool widens = picks_run(instr, 0, instr->lanes);
     if (!b && !widens && instr->lanes > a->lanes && a->lanes > 1 && picks_run(instr, 0, a->lanes)) {
         const char *repeat = formatted(unit->job, "repeat%d", a->lanes * type_size(a->type));
@@ -257,7 +235,7 @@ static Expr fma_in_place(Printer *p, const Instr *instr)
                                operand(p, instr->args[1 - side], form).text, operand(p, factor, form).text,
                                c);
         if (has_helper(p->unit, "accumulate_cell", form) && is_open(p, instr, factor, INSTR_SHUFFLE) &&
-            !factor->args[1] && cell->lanes == 1 && is_in_memory(p, instr, cell))
+            is_splat(factor) && is_in_memory(p, instr, cell))
             return call_helper(p->unit, "accumulate_cell", form, "%s, %s, %s",
                                operand(p, instr->args[1 - side], form).text, cell_at(p, &cell->address), c);
     }
@@ -301,8 +279,7 @@ static Expr apply(Printer *p, const Instr *instr)
 
     Expr operands[MAX_OPERANDS] = {0};
     for (int i = 0; i < op_operands(instr->op); i++) {
-        operands[i] = from_widest_splat(p, instr, instr->args[i], 1);
-        if (!operands[i].text) operands[i] = operand(p, instr->args[i], bools);
+        operands[i] = operand(p, instr->args[i], bools);
         if (must_hide(instr, instr->args[i])) operands[i] = opaque(unit, operands[i]);
     }
     Expr result = spell_primitive(unit, instr->op, instr->type, operands);
@@ -323,9 +300,10 @@ Expr spell_value(Printer *p, const Instr *instr)
 {
     if (instr->kind == INSTR_APPLY) return apply(p, instr);
     Expr moved = instr->kind == INSTR_LOAD ? load(p, instr) : shuffle(p, instr);
-    /* clang would put anything in hidden lanes, and gcc would go back to the scalar. */
+    /* clang would put anything in hidden lanes, and gcc would take a splat's first lanes from its scalar,
+     * which then needs a register and a shuffle. */
     const Value *value = value_of(p, instr);
-    return (is_pair(instr) && value->whole) || value->stands_in ? opaque(p->unit, moved) : moved;
+    return (is_pair(instr) && value->whole) || value->narrowed ? opaque(p->unit, moved) : moved;
 }
 
 const char *store_statement(Printer *p, const Instr *store)

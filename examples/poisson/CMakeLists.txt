@@ -5,9 +5,8 @@ find_package(kiln REQUIRED)
 find_package(OpenMP)
 find_package(MPI)
 
-set(sizes E=6 P=8)
-kiln_add_library(kernels PLAN poisson.plan DEFINES ${sizes})
+kiln_add_library(kernels PLAN poisson.plan)
 add_executable(poisson main.c)
-target_compile_definitions(poisson PRIVATE ${sizes} $<$<BOOL:${MPI_FOUND}>:WITH_MPI>)
+target_compile_definitions(poisson PRIVATE $<$<BOOL:${MPI_FOUND}>:WITH_MPI>)
 target_link_libraries(poisson PRIVATE kernels $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>
   $<TARGET_NAME_IF_EXISTS:MPI::MPI_C>)

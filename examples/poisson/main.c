@@ -13,6 +13,7 @@
 #include <mpi.h>
 #endif
 
+enum { E = 6, P = 8 }; /* as in the plan */
 enum { FACE = P * P, ELEMENT = P * FACE, POINTS = E * E * ELEMENT, MAX_ITERATIONS = 2000 };
 
 typedef struct {

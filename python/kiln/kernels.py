@@ -99,9 +99,8 @@ class Kernel(_native.Kernel):
         raise ValueError(f"{self.__name__} has no Packed parameter called {name!r}")
 
     def _fit_parameter(self, parameter: Argument, value: Any) -> object:
-        if not parameter.packed:
-            return fit(self.__name__, parameter, value)
-        return value if type(value).__name__ == "PyCapsule" else self.pack(parameter.name, value)
+        is_packed = parameter.packed and type(value).__name__ == "PyCapsule"
+        return value if is_packed else fit(self.__name__, parameter, value)
 
     def _fit_results(self, out: Any) -> Any:
         if len(self.results) == 1:

@@ -13,6 +13,7 @@ import numpy as np
 
 from . import kernels, language
 
+RECENT_KERNELS = 8
 PROVIDED = ("kiln", "numpy")  # the packages whose names a plan already has
 
 
@@ -175,19 +176,20 @@ def jit(function: Callable[..., Any] | None = None, /, *, engine: str | None = N
         raise TypeError("kiln.jit needs a Python function")
     specialiser = Specialiser(function, engine)
     takes_out = "out" in specialiser.signature.parameters
-    latest: Callable[..., Any] | None = None  # skips the lookup while calls keep their types
+    recent: list[Callable[..., Any]] = []  # tried before the lookup: each declines other types at once
 
     @functools.wraps(function)
     def call(*values: Any, **keywords: Any) -> Any:
-        nonlocal latest
-        if latest and (answer := latest(*values, **keywords)) is not NotImplemented:
-            return answer
+        for attempt in recent:
+            if (answer := attempt(*values, **keywords)) is not NotImplemented:
+                return answer
         out = {} if takes_out else {"out": keywords.pop("out", None)}
         bound = specialiser.signature.bind(*values, **keywords)
         bound.apply_defaults()
         kernel, arguments = specialiser.kernel_for(bound.arguments)
         plain = all(type(v) is float or (type(v) is np.ndarray and v.ndim) for v in bound.arguments.values())
-        latest = kernel._attempt if plain else None
+        if plain and kernel._attempt not in recent:
+            recent[:] = [kernel._attempt, *recent][:RECENT_KERNELS]
         return kernel(*arguments, **out)
 
     return call
