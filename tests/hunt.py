@@ -49,11 +49,11 @@ SETUPS = {
     Setup("c", "x86-64", compiler="clang"): 4,
     Setup("c", "x86-64", "program", compiler="gcc"): 4,
     Setup("c", "generic", "program", compiler="gcc"): 4,
-    Setup("c", compiler="gcc", **AVX512): 1,
-    Setup("c", compiler="clang", **AVX512): 1,
-    Setup("llvm", compiler="cc", **AVX512): 1,
+    Setup("c", compiler="gcc", **AVX512): 5,
+    Setup("c", compiler="clang", **AVX512): 5,
+    Setup("llvm", compiler="cc", **AVX512): 5,
     Setup("c", **ARM): 4,
-    Setup("c", "x86-64-v4", "proof", compiler="cc"): 20,
+    Setup("c", "x86-64-v4", "proof", compiler="cc"): 12,
     Setup("c", "aarch64", "proof", compiler="cc"): 12,
 }
 

@@ -71,13 +71,20 @@ Compiled compile_request(Job *job, Request *request, Backend backend, Targets ta
     return compile_plan(job, &request->source, &options);
 }
 
+static void compile_for_report(Job *job, void *data)
+{
+    Request *request = data;
+    Backend backend = request->backends.count ? request->backends.at[0] : BACKEND_C;
+    compile_request(job, request, backend, targets_to_run(job, request));
+}
+
 bool command_explain(Job *job, Request *request)
 {
     Text *report = duplicate(job, &(Text){job}, 1, sizeof(Text));
     request->options.report = report;
-    Backend backend = request->backends.count ? request->backends.at[0] : BACKEND_C;
-    compile_request(job, request, backend, targets_to_run(job, request));
-    fputs(text_string(report), stdout);
+    bool done = attempt(job, compile_for_report, request);
+    if (report->length) fputs(report->bytes, stdout); /* an IR matters most when a later pass fails */
+    if (!done) fail_again(job);
     warn_of_idle_records(request);
     return true;
 }
