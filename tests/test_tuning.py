@@ -33,6 +33,7 @@ def test_a_record_decides_the_tile_however_it_was_saved(kiln, nest):
         clean,
         "\ufeff" + clean.replace("\n", "\r\n"),
         clean.replace("\n", "\r").rstrip(),
+        clean.replace(" ", "\u00a0").encode("utf-16"),
         "# größe\n\n" + clean.replace(" ", " \t").replace("\n", "  # why\n\n"),
         records(nest, TILE.replace("3x8", "2x8")) + "\ufeff" + clean,
     ):

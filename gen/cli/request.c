@@ -38,7 +38,7 @@ static Tuning *load_tuning(Job *job, const char *path)
     Text text = read_file(job, NOWHERE, path, MAX_TUNING_BYTES);
     if (text.length > MAX_TUNING_BYTES)
         fail(job, NOWHERE, "%s is longer than a tuning file's limit of 16 MiB", path);
-    Tuning tuning = read_tuning(job, CLONE(job, &((Source){path, text_string(&text), text.length}), 1));
+    Tuning tuning = read_tuning(job, plain_text(job, &(Source){path, text_string(&text), text.length}));
     return CLONE(job, &tuning, 1);
 }
 

@@ -2,48 +2,17 @@
  * and changes of indentation become tokens. Comments may hold any bytes. */
 #include "gen/front/lexer.h"
 
-#include <iconv.h>
+#include "gen/files/files.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-static bool starts_with(const Source *source, const char *prefix)
-{
-    return source->length >= strlen(prefix) && memcmp(source->text, prefix, strlen(prefix)) == 0;
-}
-
-static Source from_utf16(Job *job, Source source)
-{
-    char *in = (char *)source.text, *text = allocate(job, source.length, 2), *out = text;
-    size_t room = 2 * source.length;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    bool converted = (intptr_t)converter != -1;
-    if (converted) {
-        converted = iconv(converter, &in, &source.length, &out, &room) != (size_t)-1;
-        iconv_close(converter);
-    }
-    if (!converted) fail(job, NOWHERE, "%s starts as UTF-16 but is not: save it as UTF-8", source.name);
-    return (Source){source.name, text, (size_t)(out - text)};
-}
-
 const Source *clean_source(Job *job, const Source *source)
 {
-    Source *clean = duplicate(job, source, 1, sizeof *source);
     if (source->length > MAX_PLAN_BYTES)
-        fail(job, (Place){clean, 0}, "the plan is longer than the limit of 4 MiB");
-    Source in = *source;
-    if (starts_with(source, "\xFF\xFE") || starts_with(source, "\xFE\xFF")) in = from_utf16(job, in);
-
-    char *text = allocate(job, in.length + 4, 1); /* the lexer may look a few bytes ahead */
-    size_t length = 0;
-    for (size_t i = starts_with(&in, "\xEF\xBB\xBF") ? 3 : 0; i < in.length; i++) {
-        bool follows_return = i > 0 && in.text[i - 1] == '\r';
-        if (in.text[i] != '\n' || !follows_return)
-            text[length++] = (char)(in.text[i] == '\r' ? '\n' : in.text[i]);
-    }
-    *clean = (Source){in.name, text, length};
-    if (strlen(text) < length)
-        fail(job, (Place){clean, strlen(text)}, "a plan is UTF-8 text, and this is a zero byte");
-    return clean;
+        fail(job, (Place){duplicate(job, source, 1, sizeof *source), 0},
+             "the plan is longer than the limit of 4 MiB");
+    return plain_text(job, source);
 }
 
 static Place place_at(const Lexer *lexer, size_t at)

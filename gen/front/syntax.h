@@ -137,7 +137,7 @@ struct Statement {
     LIST(int) rebound; /* the slots that a `for` assigns, each once */
 };
 
-/* A plan's text as the lexer wants it: UTF-8 with no byte-order mark, and lines that end in \n. */
+/* A plan as plain text, if it is within the limit. */
 const Source *clean_source(Job *job, const Source *source);
 
 /* The statements in bytes [start, end) of a clean source, as a definition without parameters. */

@@ -36,7 +36,7 @@ void tune_tilings(Tuner *tuner, Steps scheduled);
 /* The tiles in force, as a tuning file would have them. */
 void print_tilings(Text *out, const char *kernel, const Target *target, Steps scheduled);
 
-/* The file's format. */
+/* The file's format. The text to read has been through `plain_text`. */
 Tuning read_tuning(Job *job, const Source *source);
 void write_tuning_heading(Text *out);
 void write_records(Text *out, const Tuning *tuning);

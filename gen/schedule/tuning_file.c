@@ -11,29 +11,31 @@
 
 #define FORMAT "kiln tuning "
 #define HEADING FORMAT "1"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
 }
 
+/* In bytes. No-break spaces come from web pages, and byte-order marks from joining files. */
+static size_t blank_at(const char *text)
+{
+    return starts_with(text, "\u00A0") ? 2 : starts_with(text, "\uFEFF") ? 3 : *text == ' ' || *text == '\t';
+}
+
 /* The next line that has words, with one space between them, or NULL. `place` becomes where it starts. */
 static const char *next_line(Job *job, const char **at, Place *place)
 {
     Text line = {job};
-    while (**at && !(line.length && strchr("\r\n", **at))) {
-        if (starts_with(*at, BYTE_ORDER_MARK)) {
-            *at += strlen(BYTE_ORDER_MARK);
-            continue;
-        }
-        size_t length = strcspn(*at, **at == '#' ? "\r\n" : " \t\r\n#");
-        if (length && **at != '#') {
+    while (**at && !(line.length && **at == '\n')) {
+        size_t length = 0;
+        while (!strchr("#\n", (*at)[length]) && !blank_at(*at + length)) length++;
+        if (length) {
             if (!line.length) place->offset = (size_t)(*at - place->source->text);
             if (line.length) put(&line, " ");
             put_bytes(&line, *at, length);
         }
-        *at += MAX(1, length);
+        *at += length ? length : **at == '#' ? strcspn(*at, "\n") : MAX(blank_at(*at), 1);
     }
     return line.length ? text_string(&line) : NULL;
 }
@@ -41,8 +43,6 @@ static const char *next_line(Job *job, const char **at, Place *place)
 Tuning read_tuning(Job *job, const Source *source)
 {
     const char *at = source->text;
-    if (strlen(source->text) != source->length)
-        fail(job, NOWHERE, "%s has NUL bytes: a tuning file is text, in UTF-8", source->name);
     Record record = {.place = {source}};
     const char *line = next_line(job, &at, &record.place);
     if (!line || !starts_with(line, FORMAT))

@@ -1,3 +1,4 @@
+#include "gen/files/files.h"
 #include "gen/pipeline.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -8,7 +9,7 @@ static const char plan[] = "def k(a: f32[9, 7], b: f32[7, 21]): return max(a @ b
 void read_input(Job *job, const Source *source)
 {
     if (source->text[0] != 't' && source->text[0] != 's') {
-        read_tuning(job, source);
+        read_tuning(job, plain_text(job, source));
         return;
     }
     Alternatives alternatives = {0};
@@ -21,7 +22,6 @@ void read_input(Job *job, const Source *source)
     Text file = {job};
     write_tuning_heading(&file);
     put(&file, "%s\n%s\n%s", record->subject, record->nest, source->text);
-    const Source whole = {source->name, file.bytes, file.length};
-    *options.tuning = read_tuning(job, &whole);
+    *options.tuning = read_tuning(job, plain_text(job, &(Source){source->name, file.bytes, file.length}));
     compile_plan(job, &kernel, &options);
 }
