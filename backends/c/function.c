@@ -353,7 +353,7 @@ static void print_instr(Printer *p, Text *out, Instr *instr, int depth, bool spl
     case INSTR_PREFETCH:
         if (has_helper(p->unit, "prefetch", any))
             line(out, depth, "%s(%s);", helper_name(p->unit, "prefetch", any),
-                 address_text(p, &instr->address));
+                 array_and_position(p, &instr->address));
         break;
     case INSTR_STREAM: print_stream(p, out, instr, depth); break;
     case INSTR_CHECK: print_check(p, out, instr, depth); break;

@@ -160,7 +160,7 @@ static const Row rows[] = {
     {"load_first(p, n)", AVX512, WORD, VECTOR, "($V)" IA32 "loadu$p$W_mask((const void *)(p), ($F){0}, (1 << (n)) - 1)"},
     {"load_first(p, n)", AVX2, WORD, VECTOR, "($V)" IA32 "maskload$p$w((const void *)(p), ($I){<<-(# < (n))>>})"},
     {"store_first(p, a, n)", AVX512, WORD, VECTOR, IA32 "storeu$p$W_mask((void *)(p), ($F)(a), (1 << (n)) - 1)"},
-    {"prefetch(p)", GNU, U8, SCALAR, "__builtin_prefetch(p)"},
+    {"prefetch(p, i)", GNU, U8, SCALAR, "__builtin_prefetch((const void *)((uintptr_t)(p) + (uintptr_t)(i) * sizeof *(p)))"},
 
     {"stream(p, a)", X86, F32, VECTOR, "__builtin_nontemporal_store(a, ($V *)(p))", CLANG},
     {"stream(p, a)", X86, F32, VECTOR, IA32 "movntps$w((float *)(p), a)"},

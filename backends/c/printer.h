@@ -51,6 +51,8 @@ void choose_form(Printer *p, const Instr *instr);
 Expr operand(Printer *p, const Instr *value, Form form);
 const char *scalar_operand(Printer *p, const Instr *value);
 const char *address_text(Printer *p, const Address *address);
+/* Two arguments, for a cell that may lie where C allows no pointer. */
+const char *array_and_position(Printer *p, const Address *address);
 
 /* The right side of the definition of an APPLY, a SHUFFLE or a LOAD. */
 Expr spell_value(Printer *p, const Instr *instr);

@@ -99,6 +99,12 @@ static const char *cell_at(Printer *p, const Address *address)
     return formatted(p->unit->job, "%s[%s]", base, position(p, address));
 }
 
+const char *array_and_position(Printer *p, const Address *address)
+{
+    return formatted(p->unit->job, "%s, %s", address_text(p, &(Address){address->buffer}),
+                     position(p, address));
+}
+
 const char *address_text(Printer *p, const Address *address)
 {
     return formatted(p->unit->job, "&%s", cell_at(p, address));

@@ -5,7 +5,7 @@
 
 #include "gen/schedule/tiling.h"
 
-enum { MOST_PASSED = 12, MOST_AXES_TRIED = 4 };
+enum { MOST_PASSED = 12, MOST_AXES_TRIED = 4, MOST_MEMBERS = 128 /* so that the search is linear */ };
 
 static void add_use(Job *job, Map *counts, const Buffer *buffer)
 {
@@ -176,6 +176,7 @@ static Chain grow_chain(const Fuser *fuser, int last, int axis, int64_t most_wei
     join(fuser, &chain, last, axis);
     for (int number = last - 1;
          number >= 0 && passed_count < MOST_PASSED && fuser->steps.at[number].kind == STEP_NEST; number--) {
+        if (chain.numbers.count == MOST_MEMBERS) break;
         if (fuser->taken[number]) continue;
         const Nest *nest = fuser->steps.at[number].nest;
         int own = 0;

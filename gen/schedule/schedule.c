@@ -1,6 +1,7 @@
 #include "gen/schedule/schedule.h"
 
 #include "gen/schedule/fuse.h"
+#include "gen/schedule/peel.h"
 #include "gen/schedule/search.h"
 #include "gen/schedule/transform.h"
 #include "gen/schedule/tuning.h"
@@ -40,26 +41,37 @@ static double cycles_without_tiling(const Scheduler *scheduler, const Nest *nest
                       traffic_cycles(traffic, &likely.at->tiling));
 }
 
-static Steps with_tilings(Scheduler *scheduler, Steps steps)
+static void choose_tiling(Scheduler *scheduler, Step *step)
 {
     Job *job = scheduler->job;
+    const char *key = nest_key(job, step->nest);
+    const Candidate **best = (const Candidate **)map_slot(job, &scheduler->tilings, key, strlen(key));
+    if (!*best) *best = rank_tilings(job, scheduler->target, step->nest, false).at;
+    step->tiling = &(*best)->tiling;
+    step->cycles = (*best)->cycles;
+}
+
+static Steps with_tilings(Scheduler *scheduler, Steps steps)
+{
+    Steps result = {0};
     EACH(step, steps) {
+        Steps parts = {0};
         if (step->kind == STEP_STREAM) {
             step->cycles = step->nest->rank ? (double)step->nest->extents[0] : 1;
         } else if (step->kind != STEP_NEST) {
-            with_tilings(scheduler, step->body);
+            step->body = with_tilings(scheduler, step->body);
             total_up(step);
         } else if (scheduler->untiled) {
             step->cycles = cycles_without_tiling(scheduler, step->nest);
         } else {
-            const char *key = nest_key(job, step->nest);
-            const Candidate **best = (const Candidate **)map_slot(job, &scheduler->tilings, key, strlen(key));
-            if (!*best) *best = rank_tilings(job, scheduler->target, step->nest, false).at;
-            step->tiling = &(*best)->tiling;
-            step->cycles = (*best)->cycles;
+            choose_tiling(scheduler, step);
+            parts = peel_remainder(scheduler->job, step->nest);
+            EACH(part, parts) choose_tiling(scheduler, part);
         }
+        append_steps(scheduler->job, &result,
+                     parts.count && cycles_of(parts) < step->cycles ? parts : (Steps){step, 1});
     }
-    return steps;
+    return result;
 }
 
 static Steps schedule_nest(Scheduler *scheduler, const Step *step, Surroundings *around)
@@ -76,10 +88,10 @@ static Steps schedule_nest(Scheduler *scheduler, const Step *step, Surroundings 
     double least = 0;
     EACH(offer, offers) {
         if (certain && !offer->certain) continue;
-        double cycles = cycles_of(with_tilings(scheduler, offer->steps));
+        double cycles = cycles_of(offer->steps = with_tilings(scheduler, offer->steps));
         if (around)
-            cycles +=
-                cycles_of(with_tilings(scheduler, offer->before)) / (double)MAX(1, around->counter->count);
+            cycles += cycles_of(offer->before = with_tilings(scheduler, offer->before)) /
+                      (double)MAX(1, around->counter->count);
         if (best.steps.count && cycles > least) continue;
         best = *offer;
         least = cycles;
