@@ -67,6 +67,8 @@ Bits cell_apply(Op op, Type type, Type result, Bits a, Bits b, Bits c)
     case OP_SELECT: return a ? b : c;
     case OP_CONVERT: return convert(type, result, a);
     case OP_BITCAST: return a;
+    case OP_IEEE_MAX: return equal(type, a, b) ? a & b : less(type, a, b) || !equal(type, b, b) ? b : a;
+    case OP_IEEE_MIN: return equal(type, a, b) ? a | b : less(type, b, a) || !equal(type, b, b) ? b : a;
 #define OP_CASE(id, name, operands) case OP_##id:
         COMPOUND_OPS(OP_CASE) break;
     }

@@ -54,7 +54,9 @@ int64_t bits_to_integer(Type type, Bits bits);
     X(SHIFT_RIGHT, "shift_right", 2) /* the same, shifting in zeros */ \
     X(SELECT, "select", 3)           /* the bool a ? b : c */ \
     X(CONVERT, "convert", 1)         /* C's conversion to the result's type; a float must fit the integer */ \
-    X(BITCAST, "bitcast", 1)         /* to the other type of the same size */
+    X(BITCAST, "bitcast", 1)         /* to the other type of the same size */ \
+    X(IEEE_MAX, "ieee_max", 2)       /* floats: NaN propagates, -0.0 < +0.0. Where the target has them. */ \
+    X(IEEE_MIN, "ieee_min", 2)
 
 /* Each stands for a formula of primitives (ir/formula.h), so no back end sees one. */
 #define COMPOUND_OPS(X) \

@@ -17,8 +17,8 @@ static const Target targets[TARGET_COUNT] = {
      .masked_loads = true, .masked_stores = true, .any_shuffle = true, .streaming_stores = true,
      .l1_bytes = 32L * KIB, .l2_bytes = MIB, .l3_bytes = 16L * MIB},
     {TARGET_AARCH64, "aarch64", ARCHITECTURE_AARCH64, .vector_bytes = 16, .registers = 32, .fma = true,
-     .any_shuffle = true, .lane_operands = true, .l1_bytes = 64L * KIB, .l2_bytes = MIB,
-     .l3_bytes = 8L * MIB},
+     .any_shuffle = true, .lane_operands = true, .ieee_extremes = true, .l1_bytes = 64L * KIB,
+     .l2_bytes = MIB, .l3_bytes = 8L * MIB},
 };
 
 const Target *target_of(TargetId id)

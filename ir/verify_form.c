@@ -95,6 +95,8 @@ static bool op_applies(const Instr *instr, Type from)
     case OP_LESSER_OF: return to == from && from != TYPE_BOOL;
     case OP_DIV:
     case OP_SQRT:
+    case OP_IEEE_MAX:
+    case OP_IEEE_MIN:
     case OP_FMA: return to == from && type_is_float(from);
     case OP_LT:
     case OP_LE:

@@ -28,7 +28,7 @@ def product(draw, t):
     left = array(t, batch + ([m, k] if a == "a" else [k, m]))
     right = array(t, batch + ([k, n] if b == "b" else [n, k]))
     right = draw.choice([right, right, f"Packed[{right}]"])
-    c = array(t, batch + [m, n])
+    c = array(t, [*batch, m, n])
     return draw.choice([
         f"(a: {left}, b: {right}): return {a} @ {b}",
         f"(a: {left}, b: {right}, c: Mut[{c}]): c += {a} @ {b}",
@@ -68,7 +68,8 @@ def chain(draw, t):
     ])  # fmt: skip
     types = {"x": f"{t}[{m}, {n}]", "y": f"{t}[{n}, {m}]", "z": f"Mut[{t}[{m}, {n}]]"}
     types |= {"row": f"{t}[{n}]", "column": f"{t}[{m}, 1]", "rows": "i32[5]"}
-    return f"({', '.join(f'{name}: {types[name]}' for name in types if name in re.findall('[a-z]+', body))}): {body}"
+    parameters = [f"{name}: {types[name]}" for name in types if name in re.findall("[a-z]+", body)]
+    return f"({', '.join(parameters)}): {body}"
 
 
 def random_plan(family, seed, count):
@@ -88,9 +89,13 @@ def test_routines_give_the_interpreters_bits(kiln, family):
 @pytest.mark.packaging
 @pytest.mark.parametrize("library", ["libkiln.so", "libkiln.a"])
 def test_only_the_headers_names_are_exported(kiln, sh, library):
-    declared = set(re.findall(r"^KILN_API .*?(kiln_\w+)\(", (kiln.root / "gen/api/kiln.h").read_text(), re.MULTILINE))
+    declared = set(
+        re.findall(r"^KILN_API .*?(kiln_\w+)\(", (kiln.root / "gen/api/kiln.h").read_text(), re.MULTILINE)
+    )
     dynamic = ["--dynamic"] if library.endswith(".so") else []
-    listing = sh("nm", "--extern-only", "--defined-only", "--just-symbols", *dynamic, kiln.build / library).stdout
+    listing = sh(
+        "nm", "--extern-only", "--defined-only", "--just-symbols", *dynamic, kiln.build / library
+    ).stdout
     assert "kiln_compile" in declared
     assert set(listing.split()) == declared
 

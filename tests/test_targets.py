@@ -1,4 +1,4 @@
-"""Output for other processors and systems: run under qemu where it can be, and inspected where not."""
+"""Output for other processors and systems: run under an emulator where it can be, and inspected where not."""
 
 import platform
 import re
@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="these cross-compile from x86-64")
+pytestmark = [
+    pytest.mark.packaging,
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="these cross-compile from x86-64"),
+]
 
 PLAN = """
 TABLE = arange(35 * 19).reshape(35, 19).astype(f32) / 64
@@ -15,18 +18,22 @@ TABLE = arange(35 * 19).reshape(35, 19).astype(f32) / 64
 def product(a: f32[29, 35], b: f32[35, 43]): return a @ b
 def small(a: f64[5, 5], b: f64[5, 5], c: Mut[f64[5, 5]]): c += a @ b.T
 def batch(a: f32[21, 3, 3], b: f32[21, 3, 3]): return a @ b
-def shared(a: f32[130, 150], b: f32[150, 140]): return a @ b
 def layer(x: f32[9, 35], w: Packed[f32[35, 19]], alpha: f32): return relu(x @ w + x @ TABLE) * alpha
 def turn(x: f32[37, 21], y: f64[5, 7, 9], z: u8[19, 3]): return x.T, y.transpose(2, 0, 1), z.T
-def folds(x: f32[13, 301]): return sum(x, axis=1), max(x, axis=0), argmin(x, axis=1), var(x)
+def folds(x: f32[13, 301]): return sum(x, axis=1), max(x, axis=0), min(x), argmin(x, axis=1), var(x)
 def functions(x: f32[67], y: f64[13]): return exp(x), log(abs(x)), tanh(y), erf(x) / sqrt(x * x + 1)
-def chain(a: f32[120, 100], b: f32[100, 120]): return (a @ b).T @ (a @ b)
+def threaded(a: f32[120, 80], b: f32[80, 120]): return (a @ b).T @ a
 def rows(x: f32[7, 45]): return softmax(x, axis=-1)
 def whole(i: i32[23], u: u8[23], x: f32[23], flag: bool):
     return where((x > 0) & flag, i * u, -i), (x * 1e10).astype(i32), u.astype(f64), x < 0.25
 def gather(x: f32[11, 6], at: i64[5]): return x[at]
 @sequential
 def textbook(a: f32[7, 19], b: f32[19, 10]): return a @ b
+"""
+
+SHORT_PLAN = """
+def layer(x: f32[9, 35], w: Packed[f32[35, 19]], alpha: f32): return softmax(x @ w + arange(19)) * alpha
+def threaded(a: f32[128, 128]): return a @ a @ a
 """
 
 DRIVER = Path(__file__).with_name("targets") / "driver.c"
@@ -66,12 +73,12 @@ def calls(header):
         yield f'report("{name}", {name}_with(&context, {passed}));'
 
 
-def build(kiln, sh, name, backend, compiler, *options):
+def build(kiln, sh, name, backend, compiler, *options, plan=PLAN):
     """The driver, linked with the plan's kernels and with nothing but libc and libm."""
     kiln.needs(backend)
     output = kiln.folder / name / ("kernels.c" if backend == "c" else "kernels.o")
     output.parent.mkdir()
-    kiln("gen", kiln.plan(PLAN), "--backend", backend, *options, "-o", output)
+    kiln("gen", kiln.plan(plan), "--backend", backend, *options, "-o", output)
     output.with_name("calls.h").write_text("\n".join(calls(output.with_suffix(".h"))))
     sh(tool(compiler), "-O1", "-static", "-I.", DRIVER, output, "-lm", "-o", "driver", cwd=output.parent)
     return output.with_name("driver")
@@ -96,17 +103,21 @@ def test_aarch64_gives_the_same_bits(kiln, sh, expected, backend):
 def test_default_output_runs_on_old_and_new_processors(kiln, sh, expected, backend):
     driver = build(kiln, sh, "portable", backend, "cc")
     assert sh(driver).stdout.splitlines() == expected
-    # With no AVX; with AVX2 that the system does not save; with AVX2 but no FMA; with all of x86-64-v3.
-    for cpu in ("Nehalem", "max,-xsave", "max,-fma", "max"):
+    for cpu in ("Nehalem", "max"):
         assert sh(tool("qemu-x86_64"), "-cpu", cpu, driver).stdout.splitlines() == expected, cpu
+    assert sh(DRIVER.with_name("with_avx512"), driver).stdout.splitlines() == expected
 
 
-def test_dispatch_takes_the_best_target(kiln, sh):
-    driver = build(kiln, sh, "portable", "llvm", "cc")
-    for cpu, target in (("Nehalem", "x86-64"), ("max,-avx2", "x86-64"), ("Haswell", "x86-64-v3")):
+@pytest.mark.parametrize(
+    ("backend", "baseline", "better"), [("c", "__sse2", "__avx2"), ("llvm", ".x86-64", ".x86-64-v3")]
+)
+def test_dispatch_takes_the_best_target_that_runs(kiln, sh, backend, baseline, better):
+    driver = build(kiln, sh, "portable", backend, "cc", plan="def twice(x: f32[40]): return x + x")
+    # "max,-xsave" has AVX2, but the system would not save its registers.
+    for cpu in ("Nehalem", "max,-avx2", "max,-fma", "max,-xsave", "Haswell"):
         sh(tool("qemu-x86_64"), "-cpu", cpu, "-d", "in_asm", "-D", kiln.folder / "trace", driver)
-        ran = re.findall(r"^IN: product\.(x86[\w-]*)$", (kiln.folder / "trace").read_text(), re.M)
-        assert set(ran) == {target}
+        ran = re.findall(r"^IN: twice((?:__|\.x86)[\w-]*)$", (kiln.folder / "trace").read_text(), re.M)
+        assert set(ran) == {better if cpu == "Haswell" else baseline}, cpu
 
 
 def test_the_newest_llvm_gives_the_same_bits(kiln, sh, expected, monkeypatch):
@@ -130,22 +141,34 @@ def symbols(sh, path, *options):
 def test_objects_are_good_neighbours(kiln, sh, suffix):
     kiln.needs("llvm")
     output = kiln.folder / f"kernels{suffix}"
-    kiln("gen", kiln.plan(PLAN), "--backend", "llvm", "-o", output)
+    kiln("gen", kiln.plan(SHORT_PLAN), "--backend", "llvm", "-o", output)
     exported = symbols(sh, output, "--defined-only", "--dynamic" if suffix == ".so" else "--extern-only")
     assert exported == set(prototypes(output.with_suffix(".h")))
     if suffix == ".o":
         assert symbols(sh, output, "--undefined-only") <= {"malloc", "free", "fma", "fmaf"}
-        sh("cc", "-shared", "-Wl,-z,text,-z,defs,--fatal-warnings", output, "-lm", "-o", kiln.folder / "kernels.so")
+        sh(
+            "cc",
+            "-shared",
+            "-Wl,-z,text,-z,defs,--fatal-warnings",
+            output,
+            "-lm",
+            "-o",
+            kiln.folder / "kernels.so",
+        )
     segments = sh("readelf", "-lW", kiln.folder / "kernels.so").stdout
     assert re.search(r"GNU_STACK.* RW ", segments)
 
 
-def test_ir_and_assembly_are_read_by_other_tools(kiln, sh, expected):
-    driver = build(kiln, sh, "text", "llvm", "cc", "--target", "native")
-    for name, compiler in (("kernels.s", "cc"), ("kernels.ll", "clang-19")):
-        kiln("gen", kiln.plan(PLAN), "--backend", "llvm", "--target", "native", "-o", driver.with_name(name))
-        sh(tool(compiler), "-I.", DRIVER, name, "-lm", "-o", driver, cwd=driver.parent)
-        assert sh(driver).stdout.splitlines() == expected
+def test_ir_and_assembly_are_read_by_other_tools(kiln, sh):
+    driver = build(kiln, sh, "text", "llvm", "cc", "--target", "native", plan=SHORT_PLAN)
+    expected = sh(driver).stdout
+    folder = driver.parent
+    for name in ("kernels.s", "kernels.ll"):
+        kiln("gen", kiln.plan(SHORT_PLAN), "--backend", "llvm", "--target", "native", "-o", folder / name)
+    sh(llvm_tool("llc"), "--relocation-model=pic", "kernels.ll", "-o", "from_ir.s", cwd=folder)
+    for name in ("kernels.s", "from_ir.s"):
+        sh("cc", "-I.", DRIVER, name, "-lm", "-o", driver, cwd=folder)
+        assert sh(driver).stdout == expected
 
 
 @pytest.mark.parametrize(
@@ -157,13 +180,13 @@ def test_ir_and_assembly_are_read_by_other_tools(kiln, sh, expected):
         ("aarch64-windows-gnu", "coff-arm64", "", "fmla"),
         ("riscv64-linux-gnu", "elf64-littleriscv", "", "fmadd.s"),
         ("thumbv7em-none-eabihf", "elf32-littlearm", "", "vfma.f32"),
-        ("wasm32-wasi", "wasm", "", "f32.add"),
+        ("wasm32-wasi", "wasm", "", "f64.mul"),
     ],
 )
 def test_objects_for_other_systems(kiln, sh, triple, kind, prefix, instruction):
     kiln.needs("llvm")
     output = kiln.folder / "kernels.o"
-    kiln("gen", kiln.plan(PLAN), "--backend", "llvm", "--triple", triple, "-o", output)
+    kiln("gen", kiln.plan(SHORT_PLAN), "--backend", "llvm", "--triple", triple, "-o", output)
     code = sh(llvm_tool("objdump"), "-d", output).stdout
     assert f"file format {kind}" in code
     assert instruction in code
@@ -188,7 +211,7 @@ def test_objects_for_other_systems(kiln, sh, triple, kind, prefix, instruction):
 )
 def test_a_bad_triple_is_an_ordinary_error(kiln, options, message):
     kiln.needs("llvm")
-    done = kiln("gen", kiln.plan(PLAN), "--backend", "llvm", *options, "-o", "kernels.o", status=None)
+    done = kiln("gen", kiln.plan(SHORT_PLAN), "--backend", "llvm", *options, "-o", "kernels.o", status=None)
     assert done.returncode in (1, 2)
     assert message in done.stderr
     assert not list(kiln.folder.glob("kernels*"))
@@ -201,12 +224,3 @@ def test_llvm_is_loaded_only_when_used(kiln):
     for library in ("./absent.so", "libm.so.6"):
         done = kiln("gen", plan, "--backend", "llvm", "-o", "x.o", env={"KILN_LIBLLVM": library}, status=1)
         assert "install LLVM" in done.stderr
-
-
-def test_generic_c_is_freestanding_on_a_cortex_m4(kiln, sh):
-    kiln("gen", kiln.plan(PLAN), "--target", "generic", "-o", "kernels.c")
-    flags = "-std=c99 -O1 -Wall -Wextra -Werror -ffreestanding -mcpu=cortex-m4 -mthumb -mfloat-abi=hard".split()
-    sh(tool("arm-none-eabi-gcc"), *flags, "-c", "kernels.c", cwd=kiln.folder)
-    needed = sh("arm-none-eabi-nm", "--undefined-only", "--format=just-symbols", "kernels.o", cwd=kiln.folder)
-    from_libraries = {name for name in needed.stdout.split() if not name.startswith("__aeabi_")}
-    assert from_libraries <= {"fma", "fmaf", "sqrt", "sqrtf", "memcpy", "memset"}

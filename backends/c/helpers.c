@@ -129,6 +129,8 @@ static const Row rows[] = {
     {"lesser_of(a, b)", X86, FLOAT, ZMM, IA32 "min$p512(a, b, 4)", CLANG},
     {"lesser_of(a, b)", X86, FLOAT, ZMM, IA32 "min$p512_mask(a, b, a, -1, 4)"},
     {"lesser_of(a, b)", X86, FLOAT, VECTOR, IA32 "min$p$w(a, b)"},
+    {"ieee_max(a, b)", NEON, FLOAT, VECTOR, "vmaxq_$t(a, b)"},
+    {"ieee_min(a, b)", NEON, FLOAT, VECTOR, "vminq_$t(a, b)"},
 
     {"compare(a, b, predicate)", AVX512, FLOAT, VECTOR, IA32 "cmp$p$W_mask(a, b, predicate, -1$r)"},
     {"compare(a, b, predicate)", AVX512, I32 | I64, VECTOR, IA32 "cmp$e$W_mask(a, b, predicate, -1)"},

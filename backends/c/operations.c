@@ -140,7 +140,8 @@ Expr spell_primitive(Unit *unit, Op op, Type type, const Expr *operands)
     Expr a = operands[0], b = operands[1], c = operands[2];
     if ((op == OP_ABS || op == OP_SQRT) && has_helper(unit, op_name(op), a.form))
         return call_helper(unit, op_name(op), a.form, "%s", a.text);
-    if ((op == OP_GREATER_OF || op == OP_LESSER_OF) && has_helper(unit, op_name(op), a.form))
+    if ((op == OP_GREATER_OF || op == OP_LESSER_OF || op == OP_IEEE_MAX || op == OP_IEEE_MIN) &&
+        has_helper(unit, op_name(op), a.form))
         return call_helper(unit, op_name(op), a.form, "%s, %s", a.text, b.text);
     switch (op) {
     case OP_ADD: return wrapping(unit, a, "+", b);
@@ -169,6 +170,8 @@ Expr spell_primitive(Unit *unit, Op op, Type type, const Expr *operands)
     case OP_CONVERT: return convert(unit, a, type);
     case OP_BITCAST: return reinterpret(unit, a, type);
     case OP_SQRT:
+    case OP_IEEE_MAX:
+    case OP_IEEE_MIN:
     case OP_MAXIMUM:
     case OP_MINIMUM:
     case OP_SATURATE:

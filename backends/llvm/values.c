@@ -184,6 +184,8 @@ static Value applied(const Unit *u, const Instr *instr, Value *operands, int lan
                    : x;
     case OP_SQRT: return call_on(u, "llvm.sqrt", operands, 1);
     case OP_FMA: return call_on(u, "llvm.fma", operands, 3);
+    case OP_IEEE_MAX: return call_on(u, "llvm.maximum", operands, 2);
+    case OP_IEEE_MIN: return call_on(u, "llvm.minimum", operands, 2);
     case OP_GREATER_OF:
     case OP_LESSER_OF: return BUILD(u, Select, compared(u, instr->op, type, x, y), x, y);
     case OP_LT:

@@ -1,5 +1,5 @@
 /* How long kiln_compile takes, beside libxsmm's and MKL's JIT, and what modules cost in memory.
- * `latency [ROUNDS]`. Every sample is a new shape, so that nobody's cache answers. run.py builds this. */
+ * `latency [ROUNDS]`. Every sample is a new shape, so that nobody's cache answers. */
 #include <kiln.h>
 #include <stdio.h>
 #include <stdlib.h>

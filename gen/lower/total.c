@@ -35,6 +35,13 @@ static Instr *better(Builder *b, FoldKind kind, Instr *x, Instr *total)
 
 Instr *extreme_with_both(Builder *b, FoldKind kind, Instr *total, Instr *x, Instr *y)
 {
+    const Target *target = b->function->target;
+    /* A position's test for a new best would take +0.0 for better than -0.0. */
+    if (target->ieee_extremes && kind < FOLD_ARGMAX && type_is_float(x->type) &&
+        x->lanes * type_size(x->type) == target->vector_bytes) {
+        Op op = kind == FOLD_MAX ? OP_IEEE_MAX : OP_IEEE_MIN;
+        return apply(b, op, x == y ? x : apply(b, op, x, y), total);
+    }
     Instr *best = better(b, kind, x == y ? x : better(b, kind, x, y), total);
     if (!type_is_float(x->type)) return best;
     /* The NaN has every bit set, so the choice is one OR, and one NaN is like the next. */

@@ -98,7 +98,9 @@ static bool op_applies(Op op, Type type, Type result)
     case OP_UNORDERED:
     case OP_SHIFT_LEFT:
     case OP_SHIFT_RIGHT:
-    case OP_BITCAST: break; /* only inside formulas */
+    case OP_IEEE_MAX:
+    case OP_IEEE_MIN:
+    case OP_BITCAST: break; /* only inside formulas and folds */
     }
     return false;
 }

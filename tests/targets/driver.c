@@ -6,10 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#ifndef CELLS
-#define CELLS 24000
-#endif
-enum { MOST_OUTPUTS = 8, OFF_LINE = 8 };
+enum { CELLS = 128 * 128, MOST_OUTPUTS = 8, OFF_LINE = 8 };
 
 static uint32_t seed = 1;
 static unsigned char *outputs[MOST_OUTPUTS];
