@@ -139,7 +139,7 @@ static int horner(Writer *w, Polynomial p, int x)
 }
 
 typedef struct {
-    int whole; /* n */
+    int sum, rounder; /* n is their difference */
     int power; /* 2^(n + offset), which is 0 if that exponent is minus the bias, and infinite if it is too
                   high */
 } Rounded;
@@ -148,10 +148,20 @@ static Rounded round_product(Writer *w, int a, int b, int offset)
 {
     int rounder = number(w, ldexp(1.5, w->format->fraction_bits) + w->format->bias + offset);
     int sum = multiply_add(w, a, b, rounder);
-    int whole = binary(w, OP_SUB, sum, rounder);
     int bits = bitcast(w, sum);
-    return (Rounded){whole,
+    return (Rounded){sum, rounder,
                      bitcast(w, binary(w, OP_SHIFT_LEFT, bits, integer(w, (Bits)w->format->fraction_bits)))};
+}
+
+static int whole_part(Writer *w, Rounded n)
+{
+    return binary(w, OP_SUB, n.sum, n.rounder);
+}
+
+/* a b - n */
+static int fraction_part(Writer *w, int a, int b, Rounded n)
+{
+    return multiply_add(w, a, b, binary(w, OP_SUB, n.rounder, n.sum));
 }
 
 /* exp(x) = (2^n exp(r / 2))^2, where x = 2 n log(2) + r. Squaring reaches the subnormals and infinity with
@@ -161,8 +171,9 @@ static int write_exp(Writer *w, int x)
     double end = 2 * M_LN2 * w->format->bias;
     x = clamp(w, x, -end, end);
     Rounded n = round_product(w, x, number(w, M_LOG2E / 2), 0);
-    int r = multiply_add(w, n.whole, number(w, -2 * M_LN2), x);
-    r = multiply_add(w, n.whole, number(w, -2 * w->format->ln2_rest), r);
+    int whole = whole_part(w, n);
+    int r = multiply_add(w, whole, number(w, -2 * M_LN2), x);
+    r = multiply_add(w, whole, number(w, -2 * w->format->ln2_rest), r);
     int root = binary(w, OP_MUL, horner(w, w->format->exp, r), n.power);
     return binary(w, OP_MUL, root, root);
 }
@@ -174,7 +185,8 @@ static int write_tanh(Writer *w, int x)
 {
     x = clamp(w, x, -w->format->tanh_is_one, w->format->tanh_is_one);
     Rounded n = round_product(w, x, number(w, 2 * M_LOG2E), 0);
-    int r = multiply_add(w, n.whole, number(w, -M_LN2 / 2), x);
+    int whole = whole_part(w, n);
+    int r = multiply_add(w, whole, number(w, -M_LN2 / 2), x);
     int t = binary(w, OP_MUL, r, horner(w, w->format->tanh, binary(w, OP_MUL, r, r)));
     int one = number(w, 1);
     int minus_a = unary(w, OP_NEG, binary(w, OP_SUB, one, n.power)); /* -0.0, not +0.0, keeps a zero's sign */
@@ -232,7 +244,7 @@ static int write_erf(Writer *w, int x)
     a = binary(w, OP_LESSER_OF, number(w, w->format->erf_is_one), a);
     int slope = horner(w, w->format->erfc, a);
     Rounded n = round_product(w, a, slope, 0);
-    int f = multiply_add(w, a, slope, unary(w, OP_NEG, n.whole));
+    int f = fraction_part(w, a, slope, n);
     int drop = horner(w, w->format->drop, f);
     int head = binary(w, OP_SUB, number(w, 1), n.power);
     int size = multiply_add(w, binary(w, OP_MUL, f, n.power), drop, head);
@@ -249,8 +261,7 @@ typedef struct {
 static Power two_to_the(Writer *w, int a, int b, int offset)
 {
     Rounded n = round_product(w, a, b, offset);
-    int f = multiply_add(w, a, b, unary(w, OP_NEG, n.whole));
-    return (Power){horner(w, w->format->exp2, f), n.power};
+    return (Power){horner(w, w->format->exp2, fraction_part(w, a, b, n)), n.power};
 }
 
 static int write_decay(Writer *w, int x)
@@ -272,9 +283,10 @@ static int write_gelu(Writer *w, int x)
 {
     int a = unary(w, OP_ABS, x);
     a = binary(w, OP_LESSER_OF, number(w, w->format->tails_end), a);
-    Power tail = two_to_the(w, a, horner(w, w->format->tails, a), -1);
+    int minus_half = 2 * (w->format->bias + 1) - 1; /* as an offset: it carries into the sign */
+    Power tail = two_to_the(w, a, horner(w, w->format->tails, a), minus_half);
     int ramp = binary(w, OP_GREATER_OF, number(w, 0), x);
-    return multiply_add(w, unary(w, OP_NEG, binary(w, OP_MUL, a, tail.power)), tail.fraction, ramp);
+    return multiply_add(w, binary(w, OP_MUL, a, tail.power), tail.fraction, ramp);
 }
 
 /* GREATER_OF and LESSER_OF give their second operand on a tie or a NaN. */

@@ -106,7 +106,8 @@ def aligned_like(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 
 
 def race(program: Program, settings: Settings, backend: str) -> dict[str, float]:
-    """Seconds a call, in each contestant's best turn."""
+    """Seconds a call, in each contestant's best turn; and the "limit", which is the longer of what the
+    multiply-adds take at the peak rate and what it takes to read the arguments once."""
     given = program.arguments()
     expected = program.expected(given)
     real = next(iter(given.values())).dtype
@@ -131,16 +132,22 @@ def race(program: Program, settings: Settings, backend: str) -> dict[str, float]
         if not all(map(agrees, [*results, *map(arrays.__getitem__, program.mutable)], expected)):
             sys.exit(f"{program.kernel}: {name} gives a wrong result")
 
-    clock = native.build((ROOT / "bench/race/machine.c").read_text(), "gcc", settings.compiler_flags)
-    clock.seconds_per_call.restype = ctypes.c_double
+    machine = native.build((ROOT / "bench/race/machine.c").read_text(), "gcc", settings.compiler_flags)
+    machine.seconds_per_call.restype = ctypes.c_double
+    stream = aligned_like((sum(x.nbytes for x in (*arrays.values(), *results)),), np.dtype("u1"))
+    stream[...] = 1
+    streamed = (ctypes.c_void_p * 4)(stream.ctypes.data, stream.nbytes, stream.ctypes.data, 0)
+    turns = [(name, library.run, pointers) for name, library in contestants]
+    turns += [("read", machine[probe], streamed) for probe in ("one_stream", "four_streams")]
+    turns += [("peak", machine.multiply_adds, streamed)]
     best: dict[str, float] = {}
     for _ in range(settings.rounds):
-        for name, library in contestants:
-            warm = clock.seconds_per_call(library.run, pointers, ctypes.c_long(2))
-            seconds = clock.seconds_per_call(
-                library.run, pointers, ctypes.c_long(1 + int(TURN_SECONDS / warm))
-            )
+        for name, run, args in turns:
+            warm = machine.seconds_per_call(run, args, ctypes.c_long(2))
+            seconds = machine.seconds_per_call(run, args, ctypes.c_long(1 + int(TURN_SECONDS / warm)))
             best[name] = min(seconds, best.get(name, seconds))
+    probes = program.multiply_adds * real.itemsize / ctypes.c_long.in_dll(machine, "multiply_add_bytes").value
+    best["limit"] = max(best.pop("peak") * probes, best.pop("read"))
     return best
 
 
@@ -153,17 +160,15 @@ def main() -> None:
     settings = Settings(rounds=options.rounds)
     settings.apply()
     os.environ["MKL_THREADING_LAYER"] = "sequential"
-    print("| kernel | kiln µs | peers µs | speed-up over the best |\n|---|---|---|---|")
+    print("| kernel | kiln µs | peers µs | speed-up | of the limit |\n|---|---|---|---|---|")
     for program in PROGRAMS:
         if not re.search(options.only, program.kernel):
             continue
         times = race(program, settings, options.backend)
-        ours = times.pop("kiln")
+        ours, limit = times.pop("kiln"), times.pop("limit")
         peers = "; ".join(f"{name} {seconds * 1e6:.4g}" for name, seconds in times.items())
-        print(
-            f"| {program.kernel} | {ours * 1e6:.4g} | {peers} | {min(times.values()) / ours:.2f} |",
-            flush=True,
-        )
+        figures = f"{min(times.values()) / ours:.2f} | {limit / ours:.0%}"
+        print(f"| {program.kernel} | {ours * 1e6:.4g} | {peers} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -65,6 +65,7 @@ class Program:
     plan_name: str
     kernel: str
     adjust: Callable[[Arguments, np.random.Generator], None]
+    multiply_adds: int  # in its products and solves
     mutable: tuple[str, ...] = ()
 
     @property
@@ -96,13 +97,16 @@ def agrees(actual: np.ndarray, expected: np.ndarray) -> bool:
     return bool(np.abs(actual - expected).max() <= tolerance * np.abs(expected).max())
 
 
+KALMAN = 2 * 6**3 + 2 * 3 * 6**2 + 6**2 + 2 * 3**2 * 6 + 2 * 3 * 6
+RICCATI = 2 * 12**3 + 3 * 4 * 12**2 + 2 * 4**2 * 12
+
 PROGRAMS = [
-    Program("kalman", "kalman_step", kalman, ("x", "p")),
-    Program("kalman", "kalman_tracks", kalman, ("x", "p")),
-    Program("riccati", "riccati", riccati),
-    Program("lstm", "lstm", lstm, ("y", "h", "c")),
-    Program("mesh", "laplacian", mesh),
-    Program("blocks", "block_products", blocks, ("c",)),
-    Program("solves", "solves", solves),
-    Program("decoder", "decoder_layer", decoder, ("keys", "values")),
+    Program("kalman", "kalman_step", kalman, KALMAN, ("x", "p")),
+    Program("kalman", "kalman_tracks", kalman, 1000 * KALMAN, ("x", "p")),
+    Program("riccati", "riccati", riccati, 10 * RICCATI),
+    Program("lstm", "lstm", lstm, 480 * 20 * 81, ("y", "h", "c")),
+    Program("mesh", "laplacian", mesh, 512 * 6 * 8**4),
+    Program("blocks", "block_products", blocks, 1000 * 23**3, ("c",)),
+    Program("solves", "solves", solves, 10_000 * 85),
+    Program("decoder", "decoder_layer", decoder, 288 * (4 * 288 + 3 * 768 + 2 * 256), ("keys", "values")),
 ]

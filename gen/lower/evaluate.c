@@ -20,7 +20,11 @@ static Part *collect(Job *job, const Nest *nest, const bool *needed)
         if (!needed[i]) continue;
         part->number[i] = part->exprs.count;
         PUSH(job, part->exprs, i);
-        part->cell_bytes = MAX(part->cell_bytes, type_size(nest->exprs.at[i].type));
+        const Expr *expr = &nest->exprs.at[i];
+        if (expr->kind == EXPR_CHECK) continue; /* a scalar, unless it is an operand */
+        part->cell_bytes = MAX(part->cell_bytes, type_size(expr->type));
+        for (int n = 0; n < MAX_OPERANDS && expr->kind == EXPR_APPLY && expr->args[n] != NO_EXPR; n++)
+            part->cell_bytes = MAX(part->cell_bytes, type_size(nest->exprs.at[expr->args[n]].type));
     }
     return part;
 }
