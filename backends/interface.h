@@ -29,6 +29,17 @@ const char *argument_description(Job *job, const Argument *argument);
 /* The line that opens each generated file. */
 const char *generated_notice(Job *job, const Module *module);
 
+/* The memory of an argument that has some. Those with gaps may interleave. */
+typedef struct {
+    int argument;
+    int64_t bytes;
+    bool written, gaps;
+} ArgumentSpan;
+
+typedef LIST(ArgumentSpan) ArgumentSpans;
+
+ArgumentSpans argument_spans(Job *job, const Kernel *kernel);
+
 /* Arguments a and b, by position, overlap if (uint64_t)(a - b + a_bytes - 1) < a_bytes + b_bytes - 1.
  * Both sizes are 1 where only equal first cells count. */
 typedef struct {

@@ -1,26 +1,31 @@
 /* Which pairs of arguments an entry tests: each that is written against every other that is memory. */
 #include "backends/interface.h"
 
+ArgumentSpans argument_spans(Job *job, const Kernel *kernel)
+{
+    const Signature *signature = &kernel->graph->signature;
+    ArgumentSpans spans = {0};
+    for (int i = 0; i < signature->arguments.count; i++) {
+        const Argument *argument = &signature->arguments.at[i];
+        int64_t bytes = argument_by_value(argument) ? 0 : argument_span(argument) * type_size(argument->type);
+        EACH(packer, kernel->packers)
+            if (packer->argument == i) bytes = packer->bytes;
+        bool gaps = argument->layout == LAYOUT_STRIDED && !argument->packed;
+        if (bytes) PUSH(job, spans, (ArgumentSpan){i, bytes, argument->role != ROLE_INPUT, gaps});
+    }
+    return spans;
+}
+
 OverlapTests overlap_tests(Job *job, const Kernel *kernel)
 {
-    const Argument *arguments = kernel->graph->signature.arguments.at;
-    int count = kernel->graph->signature.arguments.count;
-    int64_t *bytes = NEW_ARRAY(job, int64_t, count);
-    for (int i = 0; i < count; i++)
-        if (!argument_by_value(&arguments[i]))
-            bytes[i] = argument_span(&arguments[i]) * type_size(arguments[i].type);
-    EACH(packer, kernel->packers) bytes[packer->argument] = packer->bytes;
-
+    ArgumentSpans spans = argument_spans(job, kernel);
     OverlapTests tests = {0};
-    for (int a = 0; a < count; a++) {
-        if (arguments[a].role == ROLE_INPUT || !bytes[a]) continue;
-        for (int b = 0; b < count; b++) {
-            if (!bytes[b] || (arguments[b].role != ROLE_INPUT && b >= a)) continue;
-            bool may_interleave = arguments[a].layout == LAYOUT_STRIDED ||
-                                  (arguments[b].layout == LAYOUT_STRIDED && !arguments[b].packed);
+    EACH(a, spans)
+        EACH(b, spans) {
+            if (!a->written || (b->written && b >= a)) continue;
+            bool gaps = a->gaps || b->gaps;
             PUSH(job, tests,
-                 may_interleave ? (OverlapTest){a, b, 1, 1} : (OverlapTest){a, b, bytes[a], bytes[b]});
+                 (OverlapTest){a->argument, b->argument, gaps ? 1 : a->bytes, gaps ? 1 : b->bytes});
         }
-    }
     return tests;
 }

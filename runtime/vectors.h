@@ -6,10 +6,10 @@
 #elif defined(__GNUC__)
 #define KILN_HAS_BUILTIN(name) 0
 #define KILN_AS_WRITTEN
-#define KILN_ROLLED _Pragma("GCC unroll 1")
+#define KILN_ROLLED /* not `GCC unroll 1`, which makes gcc unroll every loop of two passes */
 /* Below -O2, every vector would have a place on the stack, and no function would end with vzeroupper. */
 #pragma GCC optimize("O2", "no-tree-vectorize", "no-tree-loop-distribute-patterns", "no-predictive-commoning")
-#pragma GCC optimize("no-tree-ter", "no-tree-sink", "no-schedule-insns")
+#pragma GCC optimize("no-tree-ter", "no-tree-sink", "no-schedule-insns", "no-unroll-loops", "no-peel-loops")
 #else
 #error "this file needs gcc or clang: for another compiler, generate it with --target generic"
 #endif

@@ -47,6 +47,7 @@ def constants(x: f32[4], y: f64[2]):
     return where(x > 0, array([1.23456789, -0.0, -inf, nan], f32), x), where(y > 0, array([pi, 5e-324]), y)
 def blocks(a: Strided[f32[4, 2], (4, 1)], b: Mut[Strided[f32[4, 2], (4, 1)]]): b += a
 def empty(a: f32[2, 0], b: f32[0, 3]): return a @ b
+def many(x: f32[3]): return tuple([x * i for i in range(12)])
 def flags(keep: bool[21], flip: bool): return where(flip, ~keep, keep)
 """
 
@@ -237,6 +238,15 @@ def test_overlap_is_refused_to_the_byte(lib):
     assert memory.tolist() == [2] * 19 + [1] * 19 + [2] * 19
 
 
+def test_overlap_is_refused_among_many_arguments(lib):
+    memory = np.ones((14, 3), np.float32)
+    rows, late = list(memory[:13]), memory.ravel()[3 * 11 + 1 :]
+    assert lib.many(*rows[:12], late) == lib.many(late, *rows[1:]) == OVERLAP
+    assert (memory == 1).all()
+    assert lib.many(*rows) == OK
+    assert memory[:, 2].tolist() == [1, *range(12), 1]
+
+
 def test_strided_and_empty_arguments_may_share_memory(lib):
     matrix = np.ones((4, 4), np.float32)
     assert lib.blocks(matrix, matrix) == OVERLAP
@@ -409,6 +419,8 @@ def test_code_grows_with_the_operations_and_not_the_extents(kiln):
     chain = "def f(x: f32[1000]):\n{}    return x"
     short, long = (size(chain.format("".join(f"    x = x * x + {i}\n" for i in range(n)))) for n in (50, 500))
     assert long < 12 * short
+    results = "def f(x: f32[64]): return tuple([x * i for i in range({})])"
+    assert size(results.format(500)) < 12 * size(results.format(50))
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

@@ -100,8 +100,8 @@ static const Row rows[] = {
     /* One zero for all the sums would keep a register that a full tile does not have. */
     {"new_sum()", AVX, FLOAT, VECTOR, "(($V){0})", CLANG},
     {"new_sum()", AVX, FLOAT, VECTOR, "__extension__({ $V a__; __asm__ volatile(\"vxorps %x0, %x0, %x0\" : \"=v\"(a__)); a__; })"},
-    {"accumulate_cell(a, b, c)", AVX512, FLOAT, VECTOR, "@in_order(@fma(a, @splat(b), c))", CLANG},
-    {"accumulate_cell(a, b, c)", AVX512, FLOAT, VECTOR, ACCUMULATE("%2%{1to$n%}", "\"v\"(a), \"m\"(b)")},
+    /* Where b is a cell in memory. For an asm operand, gcc would keep each address in a register. */
+    {"accumulate_cell(a, b, c)", AVX512, FLOAT, VECTOR, "@in_order(@fma(a, @splat(b), c))"},
     {"fma_lane(a, b, lane, c)", NEON, FLOAT, VECTOR, "vfmaq_laneq_$t(c, a, b, lane)"},
 
     /* C's own would be a call, to set errno. */
@@ -256,7 +256,6 @@ static const char *variable(Unit *unit, char letter, Form form)
         return require_text(unit, "typedef char i8x16 __attribute__((vector_size(16)));\n"),
                "i8x16"; /* what builtins take for bytes */
     case 'c': return c_type(form.type);
-    case 'n': return formatted(unit->job, "%d", held_lanes(form));
     case 't': return type_name(form.type);
     case 'f': return size == 4 ? "f" : "";
     case 'p': return size == 8 ? "pd" : "ps";

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_TEXT_CONSTANT_BYTES = 16 << 10, CELLS_ON_A_LINE = 6 };
+enum { MOST_TEXT_CONSTANT_BYTES = 16 << 10, CELLS_ON_A_LINE = 6, MOST_WRITTEN_IN_LINE = 8 };
 
 static const char prelude[] = {
 #include "embedded/prelude.h.inc"
@@ -199,25 +199,46 @@ static const char *processor_test(Unit *unit, const Target *target)
     return formatted(unit->job, "KILN_HAS_%s", dialect->suffix);
 }
 
+static const char *overlap_statements(Unit *unit, const Entry *entry)
+{
+    Job *job = unit->job;
+    ArgumentSpans spans = argument_spans(job, entry->kernel);
+    int written = 0;
+    EACH(span, spans) written += span->written;
+    if (!written || spans.count == 1) return "";
+    require_runtime(unit, RUNTIME_OVERLAP);
+    Text text = {job}, starts = {job};
+    if (written <= MOST_WRITTEN_IN_LINE) {
+        OverlapTests tests = overlap_tests(job, entry->kernel);
+        EACH(test, tests)
+            put(&text, "    if (KILN_OVERLAPS(%s, %" PRId64 ", %s, %" PRId64 ")) return KILN_OVERLAP;\n",
+                entry->names[test->a], test->a_bytes, entry->names[test->b], test->b_bytes);
+        return text_string(&text);
+    }
+    require_runtime(unit, RUNTIME_SPANS);
+    EACH(span, spans) {
+        put(&text, "        {%" PRId64 ", %d, %d},\n", span->bytes, span->written, span->gaps);
+        put(&starts, "%s, ", entry->names[span->argument]);
+    }
+    return formatted(job,
+                     "    static const kiln_span kiln_spans[] = {\n%s    };\n"
+                     "    const void *kiln_starts[] = {%s};\n"
+                     "    if (kiln_any_overlap(kiln_starts, kiln_spans, %d)) return KILN_OVERLAP;\n",
+                     text_string(&text), text_string(&starts), spans.count);
+}
+
 static void print_entry(Unit *unit, Text *out, const Module *module, const Entry *entry, bool with_context)
 {
     Job *job = unit->job;
     const char *prototype = c_prototype(job, entry->kernel, with_context);
-    OverlapTests tests = module->unchecked ? (OverlapTests){0} : overlap_tests(job, entry->kernel);
-    bool is_the_body = !with_context && !tests.count && module->targets.count == 1 &&
-                       !entry->takes_context[0] && !unit->for_tcc;
+    const char *tests = module->unchecked ? "" : overlap_statements(unit, entry);
+    bool is_the_body =
+        !with_context && !*tests && module->targets.count == 1 && !entry->takes_context[0] && !unit->for_tcc;
     put(out, "\n");
     if (is_the_body)
         put(out, "#ifdef __ELF__\n%s __attribute__((alias(\"%s\")));\n#else\n", prototype,
             entry->variants[0]);
-    put(out, "%s\n{\n%s", prototype, with_context ? "    (void)context;\n" : "");
-    if (tests.count)
-        require_text(unit, "#define KILN_OVERLAPS(a, a_bytes, b, b_bytes) \\\n"
-                           "    ((uintptr_t)(a) - (uintptr_t)(b) + ((uintptr_t)(a_bytes) - 1) < "
-                           "(uintptr_t)(a_bytes) + (b_bytes) - 1)\n");
-    EACH(test, tests)
-        put(out, "    if (KILN_OVERLAPS(%s, %" PRId64 ", %s, %" PRId64 ")) return KILN_OVERLAP;\n",
-            entry->names[test->a], test->a_bytes, entry->names[test->b], test->b_bytes);
+    put(out, "%s\n{\n%s%s", prototype, with_context ? "    (void)context;\n" : "", tests);
     for (int number = module->targets.count - 1; number >= 0; number--) {
         const char *test = number ? processor_test(unit, module->targets.at[number]) : NULL;
         const char *context = !entry->takes_context[number] ? "" : with_context ? "context" : "NULL";

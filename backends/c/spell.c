@@ -8,23 +8,39 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char vectors_text[] = {
+static const char *const runtime_parts[] = {
+    [RUNTIME_VECTORS] =
+        (const char[]){
 #include "embedded/vectors.h.inc"
-};
-static const char scratch_text[] = {
+        },
+    [RUNTIME_SCRATCH] =
+        (const char[]){
 #include "embedded/scratch.h.inc"
-};
-static const char threads_text[] = {
+        },
+    [RUNTIME_THREADS] =
+        (const char[]){
 #include "embedded/threads.h.inc"
-};
-static const char tasks_text[] = {
+        },
+    [RUNTIME_TASKS] =
+        (const char[]){
 #include "embedded/tasks.h.inc"
-};
-static const char stream_text[] = {
+        },
+    [RUNTIME_STREAM] =
+        (const char[]){
 #include "embedded/stream.h.inc"
-};
-static const char data_text[] = {
+        },
+    [RUNTIME_DATA] =
+        (const char[]){
 #include "embedded/data.h.inc"
+        },
+    [RUNTIME_OVERLAP] =
+        (const char[]){
+#include "embedded/overlap.h.inc"
+        },
+    [RUNTIME_SPANS] =
+        (const char[]){
+#include "embedded/spans.h.inc"
+        },
 };
 
 void require_text(Unit *unit, const char *text)
@@ -36,10 +52,8 @@ void require_text(Unit *unit, const char *text)
 
 void require_runtime(Unit *unit, RuntimePart part)
 {
-    static const char *const texts[] = {vectors_text, scratch_text, threads_text,
-                                        tasks_text,   stream_text,  data_text};
     if (part == RUNTIME_TASKS) require_runtime(unit, RUNTIME_THREADS);
-    require_text(unit, formatted(unit->job, "\n%s\n", texts[part]));
+    require_text(unit, formatted(unit->job, "\n%s\n", runtime_parts[part]));
 }
 
 int held_lanes(Form form)

@@ -37,7 +37,9 @@ typedef enum {
     RUNTIME_THREADS,
     RUNTIME_TASKS,
     RUNTIME_STREAM,
-    RUNTIME_DATA
+    RUNTIME_DATA,
+    RUNTIME_OVERLAP,
+    RUNTIME_SPANS,
 } RuntimePart;
 
 void require_runtime(Unit *unit, RuntimePart part);
