@@ -99,6 +99,8 @@ class Bench:
             raise Fault(f"NumPy disagrees: {problem}")
         lines = tuple(re.sub(r" in ([^p]*):$", r" in list(\1):", line) for line in case.lines)
         if lines != case.lines:
+            # The default order of a fold follows memory, and a loop lays its state out anew.
+            case = case if case.sequential else replace(case, sequential=True)
             self.compare(case, self.reference(replace(case, lines=lines)), "unrolling differs")
 
     def through_program(self, cases, setup):

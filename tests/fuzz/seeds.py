@@ -45,10 +45,12 @@ def plan():
 
 
 def tuning():
-    yield b"kiln tuning 1\n# a note\nkernel k on generic\n  nest 9; id 0\n    strategy 1 of 2\n"
-    for sizes in ("3x8x1", "4x4", "9x1", "2x16"):
+    heading = "kiln tuning 1\n# a note\nkernel k\n  nest 9; id 0\n    "
+    yield f"{heading}strategy 1 of 2\r\n".encode("utf-16")
+    for sizes in ("3x8x1", "4x4", "9x1x1", "2x16x1"):
         for lanes, edge in (("1", "mask"), ("1 0", "halves"), ("none", "overlap"), ("0", "narrow")):
-            yield f"tile {sizes}, lanes along {lanes}, 16 bytes, edge {edge}, unroll 2, innermost 0".encode()
+            tile = f"tile {sizes}, lanes along {lanes}, 16 bytes, edge {edge}, unroll 2, innermost 0"
+            yield (heading + tile).encode()
 
 
 if __name__ == "__main__":

@@ -1,27 +1,45 @@
 #include "gen/files/files.h"
 #include "gen/pipeline.h"
+#include "gen/schedule/tiling.h"
 #include "tests/fuzz/fuzz.h"
 
-static const char plan[] = "def k(a: f32[9, 7], b: f32[7, 21]): return max(a @ b, axis=1), (a + a).T";
+#include <string.h>
 
-/* An input that starts like a choice is put under one of a real kernel's nests, since no fuzzer
- * would guess a nest's hash. Whatever is accepted must be proved. */
+enum { NEST_RANK = 3 };
+
+static const char plan[] = "def k(a: f32[9, 7], b: f32[7, 21]): return a @ b";
+
+static void compile(Job *job, CompileOptions options, TargetId target)
+{
+    PUSH(job, options.targets, target_of(target));
+    compile_plan(job, &(Source){"k.plan", plan, sizeof plan - 1}, &options);
+}
+
+/* The lines that name the kernel and its nest, since no fuzzer would guess the nest's hash. */
+static const Record *real_nest(Job *job, TargetId target)
+{
+    static Job lasting;
+    static const Record *known[TARGET_COUNT];
+    if (known[target]) return known[target];
+    Text report = {&lasting};
+    lasting.handler = job->handler;
+    compile(&lasting, (CompileOptions){.report = &report, .dump_after = "tuning"}, target);
+    return known[target] =
+               read_tuning(&lasting, &(Source){"k.tuning", report.bytes, report.length}).records.at;
+}
+
+/* The first tile that is well formed is then tried on that nest. Whatever is accepted must be proved. */
 void read_input(Job *job, const Source *source)
 {
-    if (source->text[0] != 't' && source->text[0] != 's') {
-        read_tuning(job, plain_text(job, source));
+    Tuning tuning = read_tuning(job, plain_text(job, source));
+    TargetId target = (TargetId)(source->length % TARGET_COUNT);
+    EACH(record, tuning.records) {
+        Tiling tiling = {0};
+        if (!tiling_read(record->choice, NEST_RANK, &tiling) || strcmp(record->subject, "kernel k") != 0)
+            continue;
+        record->subject = real_nest(job, target)->subject;
+        record->nest = real_nest(job, target)->nest;
+        compile(job, (CompileOptions){.tuning = &tuning}, target);
         return;
     }
-    Alternatives alternatives = {0};
-    CompileOptions options = {.tuning = &(Tuning){.alternatives = &alternatives}};
-    PUSH(job, options.targets, target_of((TargetId)(source->length % TARGET_COUNT)));
-    const Source kernel = {"k.plan", plan, sizeof plan - 1};
-    compile_plan(job, &kernel, &options);
-
-    const Record *record = &alternatives.at[text_hash(source->text) % (unsigned)alternatives.count].record;
-    Text file = {job};
-    write_tuning_heading(&file);
-    put(&file, "%s\n%s\n%s", record->subject, record->nest, source->text);
-    *options.tuning = read_tuning(job, plain_text(job, &(Source){source->name, file.bytes, file.length}));
-    compile_plan(job, &kernel, &options);
 }
