@@ -109,6 +109,13 @@ FIXED_LOOPS = {
     """,
 }
 UNROLLED = {
+    "writes a pass's constant": """
+        W = [full(2, i, f32) for i in range(N)]
+        for t, w in enumerate(W):
+            y[t] = x[t] * w
+        W[-1] += 1
+        return w
+    """,
     "reads its list": """
         all = [x[0]]
         for t in range(N):
@@ -193,6 +200,16 @@ def test_loops_stay_loops(kiln, name, n):
 @pytest.mark.parametrize("name", UNROLLED)
 def test_loops_that_need_unrolling(kiln, name):
     loop_agrees(kiln, UNROLLED[name], "200")
+
+
+def test_layers_from_a_file_share_one_loop(kiln):
+    weights = np.random.default_rng(0).integers(1, 3, (12, 2, 2)).astype(np.float32)
+    for i, w in enumerate(weights):
+        np.save(kiln.folder / f"layer{i:02d}.npy", w)
+    text = kernel("for i in range(12):\n    x = x @ load(f'layer{i:02d}.npy')\nreturn x", "x: f32[2]")
+    assert graph(kiln, text).count(" dot ") == 1
+    [found] = kiln.run(kiln.plan(text), "k", "--backend", "interp", x=np.float32([1, -2]))
+    assert (found == np.linalg.multi_dot([[1, -2], *weights])).all()
 
 
 def test_a_loop_with_no_passes_changes_nothing(kiln):

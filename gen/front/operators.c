@@ -152,7 +152,7 @@ static bool identical(Evaluator *ev, Value left, Value right)
 {
     if (left.kind == VALUE_VARYING && is_number(right)) need_number(ev, left.varying);
     if (left.kind != right.kind) return false;
-    if (left.kind >= VALUE_INT && left.kind <= VALUE_TUPLE)
+    if ((left.kind >= VALUE_INT && left.kind <= VALUE_TUPLE) || left.kind == VALUE_ARRAY)
         refuse(ev, "'is' means nothing certain for %s: use '=='", describe(ev, left));
     return left.kind == VALUE_TYPE ? same_type(left.type, right.type) : left.integer == right.integer;
 }

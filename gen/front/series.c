@@ -31,6 +31,12 @@ static Value in_pass(Value value, int pass)
     return INT_VALUE(value.varying->constant + value.varying->terms.at[0].factor * pass);
 }
 
+/* The rows that stand for arrays are copies, which is right only as long as the originals are not written. */
+static void pin(const Evaluator *ev, const Array *original, const RolledLoop *loop)
+{
+    if (!original->scalar && original->storage->trace == ev->trace) original->storage->pinned_by = loop;
+}
+
 /* A sparse constant must stay by itself, for its zeros to be skipped. */
 static bool is_dense_constant(Evaluator *ev, const Node *node)
 {
@@ -54,6 +60,7 @@ static Value stacked_constants(Evaluator *ev, const RolledLoop *loop, Values ite
             return NONE_VALUE;
         PUSH(ev->job, nodes, node);
     }
+    EACH(item, items) pin(ev, item->array, loop);
     Value all = new_array(ev, join_nodes(ev, nodes, with_axis(ev, first->shape, 0, items.count), 0));
     all.array->storage->read_only = "it stands for several arrays";
     all.array->storage->row_major = false;
@@ -111,8 +118,7 @@ bool defer_append(Evaluator *ev, Value list, Value item)
     list.sequence->growing = true;
     PUSH(ev->job, loop->appends, (Append){list.sequence, item.array});
 
-    /* The rows are copies, which is right only as long as neither they nor the originals are written. */
-    if (!item.array->scalar && item.array->storage->trace == ev->trace) item.array->storage->pinned_by = loop;
+    pin(ev, item.array, loop);
     GraphLoop *passes = loop->graph_loop;
     Graph *graph = graph_of(ev);
     Node *rows =
