@@ -1,7 +1,7 @@
 /* `load`: constants from files. A file or tensor is read once, however often the plan asks for it. */
 #include "gen/files/files.h"
-#include "gen/front/array.h"
 #include "gen/front/library.h"
+#include "gen/front/loops.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,11 +58,10 @@ Value load_tensor(Evaluator *ev, const Weights *weights, Value name)
     return load_array(ev, weights->path, weights->file, to_string(ev, name, "a tensor's name"));
 }
 
-static Value builtin_load(Evaluator *ev, Value *args, int variant)
+static Value load_file(Evaluator *ev, Value name, Value unused, const void *data)
 {
-    (void)variant;
-    const char *path = find_file(ev, to_string(ev, args[0], "a file's name")),
-               *extension = strrchr(path, '.');
+    if (name.kind == VALUE_SERIES) return for_each_pass(ev, load_file, name, unused, data);
+    const char *path = find_file(ev, to_string(ev, name, "a file's name")), *extension = strrchr(path, '.');
     if (!extension || strcasecmp(extension, ".safetensors") != 0) return load_array(ev, path, NULL, "");
     Weights **known = (Weights **)map_slot(ev->job, &ev->files, path, strlen(path));
     if (!*known) {
@@ -70,6 +69,12 @@ static Value builtin_load(Evaluator *ev, Value *args, int variant)
         PUSH(ev->job, ev->plan->loaded_files, path);
     }
     return (Value){VALUE_WEIGHTS, .weights = *known};
+}
+
+static Value builtin_load(Evaluator *ev, Value *args, int variant)
+{
+    (void)variant;
+    return load_file(ev, args[0], NONE_VALUE, NULL);
 }
 
 const Builtin load_builtins[] = {
