@@ -1,6 +1,7 @@
 #include "gen/lower/lower.h"
 
 #include "gen/lower/forward.h"
+#include "gen/lower/prefetch.h"
 #include "gen/lower/tidy.h"
 #include "gen/lower/tile.h"
 
@@ -70,5 +71,6 @@ Function *lower_program(Job *job, const Target *target, const Program *program, 
     lower_steps(&lowering, program->steps);
     forward_stores(job, lowering.builder.function);
     tidy(job, lowering.builder.function);
+    add_prefetches(job, lowering.builder.function);
     return lowering.builder.function;
 }

@@ -17,7 +17,9 @@ enum {
     BLOCK_CHAIN = 1024,
     CHUNK_BYTES = 8 << 10, /* of one row: a panel of such rows stays in the cache */
     MOST_CHUNKS = 8,
-    FREE_BLOCK = 1 << 17, /* the terms of a block when order does not matter */
+    CACHED_BYTES = 24 << 10, /* of the rows that a thin product reads again and again */
+    SHORTEST_BLOCK = 16,     /* in vectors: with fewer, joining their lanes costs more than the cache saves */
+    FREE_BLOCK = 1 << 17,    /* the terms of a block when order does not matter */
 };
 
 typedef struct {
@@ -31,6 +33,43 @@ static int64_t cells_between(const Node *node, int first, int end)
     return shape_cells((Shape){end - first, node->shape.extents + first});
 }
 
+/* What it costs to transpose a vector, or to join a total's lanes, in multiply-adds. */
+static const double SHUFFLING = 3;
+
+/* The share of the arithmetic peak with lanes along an operand's own cells, over two widths of vector. */
+static double speed_across(OperandLayout operand, OperandLayout other, int lanes)
+{
+    double cells = (double)operand.own_cells;
+    double filled = (cells / (double)round_up(operand.own_cells, lanes) +
+                     cells / (double)round_up(operand.own_cells, lanes / 2)) /
+                    2;
+    return filled / (1 + (operand.contiguous && !operand.repacked) * SHUFFLING / (double)other.own_cells);
+}
+
+/* The same with lanes along `row` terms. Its tiles are small, so they load more. */
+static double speed_along(const OperandLayout *operands, int64_t row, int lanes)
+{
+    double vectors = (double)ceil_div(row, lanes), work = (vectors + SHUFFLING) / 0.85;
+    for (int i = 0; i < 2; i++)
+        if (!operands[i].contiguous && !operands[i].repacked)
+            work += vectors * SHUFFLING / (double)operands[!i].own_cells;
+    return (double)row / lanes / work;
+}
+
+/* Whether a product is best as dots of rows, and if so how many terms of them stay in the cache. */
+static int64_t cached_row(const OperandLayout *operands, int64_t row, int size)
+{
+    int lanes = VECTOR_BYTES / size;
+    int64_t thin = MIN(operands[0].own_cells, operands[1].own_cells),
+            rows = thin > 3 ? thin + MIN(4, MAX(operands[0].own_cells, operands[1].own_cells)) : thin;
+    int64_t cached =
+        thin == 1 ? row : MIN(row, MAX(SHORTEST_BLOCK, CACHED_BYTES / rows / VECTOR_BYTES) * lanes);
+    if (2 * row < 3 * cached) cached = row;
+    double across =
+        MAX(speed_across(operands[0], operands[1], lanes), speed_across(operands[1], operands[0], lanes));
+    return row >= lanes && speed_along(operands, cached, lanes) > across ? cached : 0;
+}
+
 static Order choose_order(const Graph *graph, FoldKind kind, Terms t)
 {
     int rank = t.a->shape.rank, size = type_size(t.a->type);
@@ -39,16 +78,20 @@ static Order choose_order(const Graph *graph, FoldKind kind, Terms t)
     if (fold_order_is_free(kind, t.a->type))
         return (Order){1, cells < MATRIX_SIDE && terms >= 4 * FREE_BLOCK ? FREE_BLOCK : 0};
 
-    TermLayout layout = term_layout(graph, t);
-    bool matrix = MIN(layout.own_cells[0], layout.own_cells[1]) >= MATRIX_SIDE;
-    if (matrix && cells > THIN_CELLS) {
+    OperandLayout operands[2] = {0};
+    term_layouts(graph, t, operands);
+    bool matrix = MIN(operands[0].own_cells, operands[1].own_cells) >= MATRIX_SIDE;
+    int64_t cached = t.b ? cached_row(operands, row, size) : 0;
+    if (matrix && !cached && cells > THIN_CELLS) {
         int64_t chunk = CHUNK_BYTES / size;
         return (Order){1, terms > chunk ? chunk : 0, terms <= MOST_CHUNKS * chunk};
     }
-    int lanes = !matrix && layout.contiguous && row * size >= VECTOR_BYTES ? VECTOR_BYTES / size : 1;
+    int lanes =
+        (t.b ? cached > 0 : operands[0].contiguous && row * size >= VECTOR_BYTES) ? VECTOR_BYTES / size : 1;
     while (!matrix && terms > SHORT_CHAIN && 2 * cells * lanes * size <= TOTALS_BYTES && 2 * lanes <= row &&
            2 * lanes * TERMS_PER_LANE <= terms)
         lanes *= 2;
+    if (cached && cached < row && row == terms) return (Order){lanes, round_up(cached, lanes)};
     int64_t chain = terms / row * ceil_div(row, lanes);
     return (Order){lanes, chain > LONGEST_CHAIN ? (int64_t)BLOCK_CHAIN * lanes : 0};
 }

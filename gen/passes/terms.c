@@ -126,20 +126,17 @@ Terms terms_in_memory_order(Graph *graph, Terms terms)
                    terms.kept};
 }
 
-TermLayout term_layout(const Graph *graph, Terms terms)
+void term_layouts(const Graph *graph, Terms terms, OperandLayout *layouts)
 {
     Shape shape = terms.a->shape;
     int count = terms.b ? 2 : 1;
     Readings operands[2];
     for (int i = 0; i < count; i++) read_operand(graph, i ? terms.b : terms.a, &operands[i]);
-    TermLayout layout = {true, {1, 1}};
     for (int i = 0; i < count; i++) {
+        layouts[i] = (OperandLayout){main_stride(&operands[i], shape.rank - 1) == 1,
+                                     terms.b && operands[i].repacked, 1};
         for (int axis = 0; terms.b && axis < terms.kept; axis++)
             if (main_stride(&operands[i], axis) && !main_stride(&operands[1 - i], axis))
-                layout.own_cells[i] *= shape.extents[axis];
-        bool repacked = terms.b && operands[i].repacked;
-        layout.contiguous &=
-            repacked ? layout.own_cells[i] == 1 : main_stride(&operands[i], shape.rank - 1) == 1;
+                layouts[i].own_cells *= shape.extents[axis];
     }
-    return layout;
 }

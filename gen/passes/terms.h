@@ -11,15 +11,14 @@ typedef struct {
 } Terms;
 
 typedef struct {
-    /* Terms are next to each other along the last folded axis. A Packed or constant operand of a dot is
-     * laid out along its own kept axis instead, if it has one. */
-    bool contiguous;
-    /* For each operand of a dot, the kept cells along which it varies and the other does not. */
-    int64_t own_cells[2];
-} TermLayout;
+    bool contiguous;   /* along the last folded axis */
+    bool repacked;     /* it is a dot's Packed or constant operand, so kiln chooses its layout */
+    int64_t own_cells; /* the kept cells along which it varies and a dot's other operand does not */
+} OperandLayout;
 
 /* The same terms, with the folded axes in memory's order and merged where it allows. At least one is left. */
 Terms terms_in_memory_order(Graph *graph, Terms terms);
-TermLayout term_layout(const Graph *graph, Terms terms);
+/* Fills in one for each operand. */
+void term_layouts(const Graph *graph, Terms terms, OperandLayout *layouts);
 
 #endif

@@ -20,7 +20,7 @@ typedef struct {
     int instructions;
 } Model;
 
-enum { ARITHMETIC_LATENCY = 4, DIVIDER_LATENCY = 13, WINDOW = 100, CACHED_INSTRUCTIONS = 2000 };
+enum { ARITHMETIC_LATENCY = 4, DIVIDER_LATENCY = 13, WINDOW = 100, CACHED_INSTRUCTIONS = 1200 };
 
 /* An access that straddles two lines is two. */
 static double line_accesses(const Instr *instr)

@@ -23,6 +23,13 @@ bool product_operand(const Nest *nest, int which, Operand *operand)
     return true;
 }
 
+bool wants_rows(const Nest *nest, const Operand *operand)
+{
+    enum { WIDEST_VECTOR = 64 };
+    return nest->fold.lanes * type_size(operand->access->buffer->type) >= WIDEST_VECTOR &&
+           llabs(operand->access->strides[nest->rank - 1]) > 1;
+}
+
 Panels into_panels(Job *job, const Nest *nest, const Operand *operand, int64_t start, int64_t count,
                    int64_t width, int64_t pitch, Access place)
 {

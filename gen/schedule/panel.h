@@ -16,6 +16,9 @@ typedef struct {
 /* Whether the nest is a product whose operand `which` (0 or 1) is a plain load. */
 bool product_operand(const Nest *nest, int which, Operand *operand);
 
+/* Whether a product's lanes are whole vectors of terms, which this operand does not have side by side. */
+bool wants_rows(const Nest *nest, const Operand *operand);
+
 typedef struct {
     Nest *copy, *product; /* not yet normalized: both have the panels as axis `axis` */
     int axis;

@@ -69,7 +69,8 @@ static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *ste
                     LAST(drain->exprs).access->strides[drain->rank - 1] == 1;
     for (int axis = 0; axis < drain->rank; axis++)
         sizes[axis] = axis == drain->rank - 1 || !has_runs ? drain->extents[axis] : 1;
-    for_each_block(job, drain, sizes, NULL, has_runs ? add_stream : add_block, unused, steps);
+    for_each_block(job, drain, sizes, NULL, has_runs && !knob("PBUF", 0) ? add_stream : add_block, unused,
+                   steps);
 }
 
 void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
@@ -100,7 +101,8 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
         widen(nest, store, run, sizes);
     }
     by_stride(nest, knob("PORD", streams) ? load : store, axes);
-    Offer offer = {.certain = true};
-    for_each_block(job, nest, sizes, axes, streams ? add_streamed_box : add_block, NULL, &offer.steps);
+    Offer offer = {.certain = knob("PC", 1) || streams};
+    for_each_block(job, nest, sizes, axes, streams || knob("PBUF", 0) ? add_streamed_box : add_block, NULL,
+                   &offer.steps);
     PUSH(job, *offers, offer);
 }

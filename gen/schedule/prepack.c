@@ -112,8 +112,8 @@ static bool is_packable(const Prepacker *packer, const Nest *nest, const Operand
     int64_t cells = operand->cells;
     EACH(shift, operand->access->shifts) cells *= shift->counter->count;
     return (buffer->kind == BUFFER_CONSTANT || map_find_pointer(&packer->arguments, buffer)) &&
-           operand->axis >= 0 && nest->fold.lanes == 1 && cells <= buffer->cells &&
-           nest->rank + operand->access->shifts.count < MAX_AXES;
+           operand->axis >= 0 && (nest->fold.lanes == 1 || wants_rows(nest, operand)) &&
+           cells <= buffer->cells && nest->rank + operand->access->shifts.count < MAX_AXES;
 }
 
 /* Any other use of a Packed argument reads a plain copy of it. */
@@ -146,7 +146,8 @@ static Steps prepack_steps(Prepacker *packer, Steps steps)
             PUSH(packer->job, result, *step);
             LAST(result).body = prepack_steps(packer, step->body);
         } else {
-            int64_t width = LINE_BYTES / type_size(operand.access->buffer->type),
+            int64_t width =
+                        step->nest->fold.lanes > 1 ? 1 : LINE_BYTES / type_size(operand.access->buffer->type),
                     extent = step->nest->extents[operand.axis];
             int64_t left = extent % width;
             if (extent > left) add_panels(packer, step->nest, &operand, 0, extent - left, width, &result);

@@ -41,6 +41,12 @@ static bool is_invariant(const Surroundings *around, const Access *access)
     return true;
 }
 
+static void add_copy(Packing *packing, Nest *copy)
+{
+    bool once = is_invariant(packing->around, copy->exprs.at[0].access);
+    PUSH(packing->job, *(once ? &packing->offer.before : &packing->offer.steps), nest_step(copy));
+}
+
 /* The points along `axis`, whose cells of the operand fill the cache, in a number of blocks that threads can
  * share. */
 static int64_t block_size(const Target *target, const Nest *nest, const Operand *operand, int axis)
@@ -69,8 +75,7 @@ static void add_blocked(Packing *packing, Nest *copy, Nest *product, int which)
         axis >= 0 && operand.access->strides[axis] > llabs(operand.access->strides[product->kept]);
     int64_t size = outermost ? block_size(packing->target, product, &operand, axis) : 0;
     if (!outermost || size == product->extents[axis]) {
-        bool once = copy && is_invariant(packing->around, copy->exprs.at[0].access);
-        if (copy) PUSH(job, *(once ? &packing->offer.before : &packing->offer.steps), nest_step(copy));
+        if (copy) add_copy(packing, copy);
         PUSH(job, packing->offer.steps, nest_step(product));
         return;
     }
@@ -97,6 +102,13 @@ static bool can_copy(const Operand *operand)
     return operand->axis >= 0 && operand->cells <= operand->access->buffer->cells;
 }
 
+static const Nest *as_rows(Packing *packing, const Nest *nest, const Operand *operand)
+{
+    Panels rows = copied(packing->job, nest, operand, 0, nest->extents[operand->axis], 1, 1);
+    add_copy(packing, rows.copy);
+    return nest_step(rows.product).nest;
+}
+
 /* The other operand is read a cell at a time, down k, so it is best as rows. */
 static const Nest *with_rows(Packing *packing, const Nest *nest, int which)
 {
@@ -105,9 +117,22 @@ static const Nest *with_rows(Packing *packing, const Nest *nest, int which)
         operand.reuse < 4L * AMPLE_REUSE ||
         operand.cells * type_size(operand.access->buffer->type) <= packing->target->l2_bytes / 4)
         return nest;
-    Panels rows = copied(packing->job, nest, &operand, 0, nest->extents[operand.axis], 1, 1);
-    PUSH(packing->job, packing->offer.steps, nest_step(rows.copy));
-    return nest_step(rows.product).nest;
+    return as_rows(packing, nest, &operand);
+}
+
+/* Where lanes run along k, both are. */
+static void offer_rows(Packing *packing, const Nest *nest, Offers *offers)
+{
+    const Nest *product = nest;
+    for (int which = 0; which < 2; which++) {
+        Operand operand;
+        if (product_operand(product, which, &operand) && wants_rows(product, &operand) &&
+            can_copy(&operand) && operand.reuse > 1)
+            product = as_rows(packing, product, &operand);
+    }
+    if (product == nest) return;
+    PUSH(packing->job, packing->offer.steps, nest_step(nest_clone(packing->job, product)));
+    PUSH(packing->job, *offers, packing->offer);
 }
 
 static void pack(Packing *packing, const Nest *nest, int which, int64_t lanes)
@@ -133,6 +158,7 @@ static void pack(Packing *packing, const Nest *nest, int which, int64_t lanes)
 void offer_repacked_product(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
                             Offers *offers)
 {
+    if (nest->fold.lanes > 1) offer_rows(&(Packing){job, target, around}, nest, offers);
     for (int which = 0; which < 2 && nest->fold.lanes == 1; which++) {
         Operand operand;
         if (!product_operand(nest, which, &operand) || operand.axis < 0) continue;

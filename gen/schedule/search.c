@@ -97,6 +97,7 @@ const char *nest_key(Job *job, const Nest *nest)
         put(&key, " %d %d+%" PRId64 " ", buffer_is_read_only(access->buffer), (int)(*first - nest->exprs.at),
             access->offset - (*first)->access->offset);
         put_integers(&key, access->strides, nest->rank);
+        if (access->shifts.count) put(&key, " in %" PRId64, access->buffer->cells);
         EACH(shift, access->shifts)
             if (!shift->counter) put(&key, " by %d", shift->check);
     }

@@ -1,5 +1,6 @@
 /* A tile that folds down the columns of a large array takes a line from each row, and no prefetcher follows
  * that. Folding a few rows at a time keeps the order, since each total resumes where it stopped. */
+#include "gen/schedule/panel.h"
 #include "gen/schedule/strategy.h"
 #include "gen/schedule/tiling.h"
 #include "gen/schedule/transform.h"
@@ -76,6 +77,28 @@ static void fold_in_bands(Job *job, const Nest *nest, void *rows, Steps *steps)
                            false)));
 }
 
+/* A deep product with few results: each band of its operands serves all the tiles while it is in cache. */
+void offer_banded_product(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
+                          Offers *offers)
+{
+    (void)around;
+    Operand a, b;
+    if (nest->fold.lanes > 1 || !product_operand(nest, 0, &a) || !product_operand(nest, 1, &b)) return;
+    int64_t sizes[MAX_AXES], size = type_size(a.access->buffer->type), batch = 1, totals = size;
+    for (int axis = 0; axis < nest->kept; axis++) {
+        bool shared = a.access->strides[axis] && b.access->strides[axis];
+        *(shared ? &batch : &totals) *= nest->extents[axis];
+        sizes[axis] = shared ? 1 : nest->extents[axis];
+    }
+    int64_t depth = nest->extents[nest->kept], bytes = (a.cells + b.cells) / batch * size;
+    int64_t band = target->l1_bytes / 2 * depth / bytes / PRODUCT_ROWS_AT_ONCE * PRODUCT_ROWS_AT_ONCE;
+    if (totals > target->l1_bytes / 4 || bytes <= target->l1_bytes || !band || MIN(a.reuse, b.reuse) == 1)
+        return;
+    Offer offer = {0};
+    for_each_block(job, nest, sizes, NULL, fold_in_bands, &band, &offer.steps);
+    PUSH(job, *offers, offer);
+}
+
 void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
                          Offers *offers)
 {
@@ -96,7 +119,7 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
         totals *= sizes[axis] = outer ? 1 : nest->extents[axis];
         if (walked->strides[axis] && !outer && (widest < 0 || sizes[axis] > sizes[widest])) widest = axis;
     }
-    if (widest < 0 || totals / sizes[widest] > 64L * type_size(walked->buffer->type)) return;
+    if (widest < 0 || totals / sizes[widest] > 16L * type_size(walked->buffer->type)) return;
     int64_t blocks =
         ceil_div(totals, nest->fold.kind == FOLD_DOT ? target->l2_bytes / 4 : target->l1_bytes / 2);
     sizes[widest] = MIN(sizes[widest], round_up(ceil_div(sizes[widest], blocks), 96));

@@ -98,18 +98,23 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
     }
     for (int i = 0; i < traffic->streams.count; i++)
         followed[i] = footprint(&traffic->streams.at[i], sizes).lines;
-    for (int level = nest->rank - 1; level >= 0 && !overflowed[1]; level--) {
-        int axis = order[level];
-        repeats /= (double)ceil_div(nest->extents[axis], sizes[axis]);
-        sizes[axis] = nest->extents[axis];
+    /* The last level stands for the loops around the nest, which go on through the same buffers. */
+    for (int level = nest->rank - 1; level >= -1 && !overflowed[1]; level--) {
+        if (level >= 0) {
+            repeats /= (double)ceil_div(nest->extents[order[level]], sizes[order[level]]);
+            sizes[order[level]] = nest->extents[order[level]];
+        }
         double bytes = 0, lines = 0, starts = 0;
         for (int i = 0; i < traffic->streams.count; i++) {
-            Footprint touched = footprint(&traffic->streams.at[i], sizes);
-            double moved = touched.runs * touched.lines * (traffic->streams.at[i].stored ? 2 : 1);
+            const Stream *stream = &traffic->streams.at[i];
+            Footprint touched = footprint(stream, sizes);
+            double moved = touched.runs * touched.lines * (stream->stored ? 2 : 1);
+            if (level < 0 && !stream->access->shifts.count) continue;
             if (touched.runs <= FOLLOWED_RUNS) followed[i] = touched.lines;
-            bytes += touched.runs * touched.lines * touched.crowding * LINE;
+            bytes += level < 0 ? (double)buffer_bytes(stream->access->buffer)
+                               : touched.runs * touched.lines * touched.crowding * LINE;
             lines += moved;
-            starts += moved / followed[i] * (traffic->streams.at[i].stored ? STORE_RUNS : 1);
+            starts += moved / followed[i] * (stream->stored ? STORE_RUNS : 1);
         }
         for (int cache = 0; cache < 2; cache++) {
             if (overflowed[cache] || bytes <= capacities[cache]) continue;
