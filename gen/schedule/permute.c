@@ -7,10 +7,7 @@
 
 #include <stdlib.h>
 
-static int64_t knob(const char *name, int64_t otherwise)
-{
-    return getenv(name) ? atol(getenv(name)) : otherwise;
-}
+enum { RUN_BYTES = 512, STREAMED_RUN_BYTES = 1024 };
 
 /* The axes from the access's finest stride to its coarsest. */
 static void by_stride(const Nest *nest, const Access *access, int *axes)
@@ -69,8 +66,7 @@ static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *ste
                     LAST(drain->exprs).access->strides[drain->rank - 1] == 1;
     for (int axis = 0; axis < drain->rank; axis++)
         sizes[axis] = axis == drain->rank - 1 || !has_runs ? drain->extents[axis] : 1;
-    for_each_block(job, drain, sizes, NULL, has_runs && !knob("PBUF", 0) ? add_stream : add_block, unused,
-                   steps);
+    for_each_block(job, drain, sizes, NULL, has_runs ? add_stream : add_block, unused, steps);
 }
 
 void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
@@ -89,20 +85,19 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
             if (expr->access->strides[axes[0]] && axes[i] != nest->rank - 1 - i) load = expr->access;
     }
     for (int axis = 0; axis < nest->rank; cells *= nest->extents[axis++]) sizes[axis] = 1;
-    if (!load || cells * type_size(store->buffer->type) <= knob("PMIN", target->l2_bytes / 4)) return;
+    if (!load || cells * type_size(store->buffer->type) <= target->l2_bytes / 4) return;
     int size = type_size(store->buffer->type);
-    bool streams = target->streaming_stores && cells * size > knob("PBIG", target->l3_bytes / 2) &&
+    bool streams = target->streaming_stores && cells * size > target->l3_bytes * 3 / 4 &&
                    store->buffer->kind != BUFFER_TEMPORARY;
-    widen(nest, load, knob("PIN", 512) / size, sizes);
-    widen(nest, store, knob("POUT", streams ? 1024 : 512) / size, sizes);
+    widen(nest, load, RUN_BYTES / size, sizes);
+    widen(nest, store, (streams ? STREAMED_RUN_BYTES : RUN_BYTES) / size, sizes);
     /* Where the two runs are mostly the same cells, the box is too small to repay a call of a routine. */
     for (int64_t run = 2048 / size; box_cells(nest, sizes) * size < 8192 && run < cells; run *= 2) {
         widen(nest, load, run, sizes);
         widen(nest, store, run, sizes);
     }
-    by_stride(nest, knob("PORD", streams) ? load : store, axes);
-    Offer offer = {.certain = knob("PC", 1) || streams};
-    for_each_block(job, nest, sizes, axes, streams || knob("PBUF", 0) ? add_streamed_box : add_block, NULL,
-                   &offer.steps);
+    by_stride(nest, streams ? load : store, axes);
+    Offer offer = {.certain = streams};
+    for_each_block(job, nest, sizes, axes, streams ? add_streamed_box : add_block, NULL, &offer.steps);
     PUSH(job, *offers, offer);
 }
