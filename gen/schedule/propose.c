@@ -157,11 +157,24 @@ static Candidate finished(const Proposer *p, const Tiling *tiling, double cycles
     return best;
 }
 
+double remainder_penalty(const Nest *nest, const Tiling *tiling)
+{
+    enum { SHORT_FOLD = 16 };
+    int64_t terms = 1;
+    bool ragged = false;
+    for (int axis = 0; axis < nest->rank; axis++) {
+        int64_t extent = nest->extents[axis], size = tiling->sizes[axis];
+        if (axis >= nest->kept) terms *= extent;
+        ragged |= axis < nest->kept && extent % size && extent < 16 * size;
+    }
+    return ragged && nest->fold.kind == FOLD_DOT && terms <= SHORT_FOLD ? 1.08 : 1;
+}
+
 static double rough(const Proposer *p, const Tiling *tiling)
 {
     int sizes[MAX_AXES];
     memcpy(sizes, tiling->sizes, sizeof sizes);
-    return rough_cycles(p, tiling, sizes, 0);
+    return rough_cycles(p, tiling, sizes, 0) * remainder_penalty(p->nest, tiling);
 }
 
 static void add(Proposer *p, Candidate candidate)

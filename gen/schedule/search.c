@@ -27,7 +27,8 @@ static void try_tiling(Search *search, const Tiling *tiling)
     lower_tiles(&lowering, search->nest, tiling, false);
     Function *function = lowering.builder.function;
     tidy(search->job, function);
-    double cycles = overlapped(issue_cycles(search->job, function), traffic_cycles(search->traffic, tiling));
+    double cycles = overlapped(issue_cycles(search->job, function) * remainder_penalty(search->nest, tiling),
+                               traffic_cycles(search->traffic, tiling));
     search->instructions += function->id_count;
     job_release(search->job, mark);
     PUSH(search->job, search->ranked, (Candidate){*tiling, cycles});
