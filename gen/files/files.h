@@ -6,8 +6,7 @@
 #include "ir/signature.h"
 #include "ir/text.h"
 
-/* The file's bytes with a NUL after them. It stops soon after `limit`, so an endless file is only too long.
- */
+/* The file's bytes and a NUL. It stops soon after `limit`, so an endless file is only too long. */
 Text read_file(Job *job, Place place, const char *path, size_t limit);
 /* Text however it was saved, as UTF-8 with no byte-order mark or zero byte, and lines that end in \n. */
 const Source *plain_text(Job *job, const Source *source);

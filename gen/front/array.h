@@ -82,7 +82,7 @@ void *allocate_cells(Evaluator *ev, Type type, Shape shape);
 Value number_in_cell(Type type, const void *cells, int64_t position);
 Bits bits_of_number(Evaluator *ev, Type type, Value number);
 
-/* pointwise.c */
+/* promotion.c */
 
 /* NumPy 2's result type. Operands that are neither arrays nor numbers are made arrays, in place. */
 Type promote(Evaluator *ev, Value *operands, int count);
@@ -90,15 +90,20 @@ Type promote(Evaluator *ev, Value *operands, int count);
 Type number_type(Value number);
 Node *convert(Evaluator *ev, Node *node, Type type);
 Node *to_node(Evaluator *ev, Value value, Type type);
-/* Widens `shape`, whose extents have room for MAX_RANK, to take in `other`. False if they clash. */
+/* False only of an integer that may lie outside the type. */
+bool number_fits(Value number, Type type);
+/* What `target op= ...` stores: refuses a result of a wider kind, as NumPy does. */
+Node *narrow_result(Evaluator *ev, Node *result, Type target);
+
+/* pointwise.c */
+
+/* Widens a shape, whose extents have room for MAX_RANK, to take in `other`. False if they clash. */
 bool broadcast_into(int64_t *extents, int *rank, Shape other);
 /* Applies a primitive to nodes of one shape, and works out the result's type. */
 Node *apply(Evaluator *ev, Op op, Node *a, Node *b);
 Node *filled_like(Evaluator *ev, const Node *model, int64_t value);
 Value array_unary(Evaluator *ev, Operator op, Value operand);
 Value array_binary(Evaluator *ev, Operator op, Value left, Value right);
-/* What `target op= ...` stores: refuses a result of a wider kind, as NumPy does. */
-Node *narrow_result(Evaluator *ev, Node *result, Type target);
 
 /* index.c */
 

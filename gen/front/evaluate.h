@@ -4,6 +4,9 @@
 
 #include "gen/front/syntax.h"
 
+/* For a function with a large frame, which must not become part of every level of the recursion. */
+#define APART __attribute__((noinline))
+
 struct Scope {
     const Names *names;
     Value *slots;
@@ -44,12 +47,20 @@ Scope *new_scope(Evaluator *ev, const Names *names, Scope *outer);
 Value eval(Evaluator *ev, const Expr *expr);
 void assign(Evaluator *ev, const Expr *target, Value value);
 Flow run_block(Evaluator *ev, Statements block);
+
+/* calls.c */
+
 Value call_value(Evaluator *ev, Value callee, const Passed *arguments, int count);
 
 /* kernels.c */
 
 /* Makes the function a kernel, if its annotations or decorators say so. */
 void consider_kernel(Evaluator *ev, Function *function);
+/* Adds the graph of each kernel to the plan. */
+void trace_kernels(Evaluator *ev);
+
+/* front.c */
+
 /* What -D puts in place of a value that the top level assigns to `name`. */
 Value overridden(Evaluator *ev, const char *name, Value value);
 

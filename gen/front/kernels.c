@@ -1,10 +1,8 @@
-/* The front end's outline: run the top level of the plan, which defines the kernels, then call each kernel on
- * arrays that stand for its arguments, and keep the graph that the call builds. */
+/* A kernel is known by its annotations. It is traced by calling it on arrays that stand for its arguments,
+ * and keeping the graph that the call builds. */
 #include "gen/front/library.h"
 #include "gen/front/loops.h"
 #include "gen/front/python.h"
-
-#include <string.h>
 
 typedef struct {
     Value *slot, value;
@@ -17,11 +15,6 @@ struct Kernel {
     bool sequential;
     LIST(Binding) family; /* what the loops around its `def` had assigned, which later passes overwrite */
 };
-
-typedef struct {
-    const char *text;
-    bool used;
-} Override;
 
 static Kernel *make_kernel(Evaluator *ev, Function *function)
 {
@@ -261,55 +254,12 @@ static Graph *graph_of_kernel(Evaluator *ev, const Kernel *kernel)
     return ev->trace->graph;
 }
 
-Value overridden(Evaluator *ev, const char *name, Value value)
+void trace_kernels(Evaluator *ev)
 {
-    Override *override = map_find(&ev->definitions, name, strlen(name));
-    if (!override || override->used) return value;
-    override->used = true;
-    const char *text = override->text;
-    if (value.kind == VALUE_STRING && text[0] != '"' && text[0] != '\'') return STRING_VALUE(text);
-    const Source *source =
-        clean_source(ev->job, &(Source){formatted(ev->job, "-D %s", name), text, strlen(text)});
-    return eval(ev, parse_lone_expression(ev->job, &ev->stack, source));
-}
-
-static Override **override_in(Evaluator *ev, const char *definition)
-{
-    if (!strchr(definition, '=')) fail(ev->job, NOWHERE, "the definition '%s' is not NAME=VALUE", definition);
-    return (Override **)map_slot(ev->job, &ev->definitions, definition, strcspn(definition, "="));
-}
-
-Plan read_plan(Job *job, const Source *source, const FrontOptions *options)
-{
-    Plan plan = {0};
-    Evaluator *ev = NEW(job, Evaluator);
-    *ev = (Evaluator){job,
-                      options,
-                      &plan,
-                      .top_level = {CLONE(job, &(Graph){job}, 1)},
-                      .trace = &ev->top_level,
-                      .exempt_bytes = job->allocated};
-    EACH(definition, options->definitions) {
-        Override **override = override_in(ev, *definition);
-        *override = CLONE(job, &(Override){strchr(*definition, '=') + 1}, 1);
-    }
-    source = clean_source(job, source);
-    const Definition *module = parse_module(job, &ev->stack, source, 0, source->length);
-    ev->at.scope = new_scope(ev, &module->names, NULL);
-    run_block(ev, module->body);
-    EACH(definition, options->definitions)
-        if (!(*override_in(ev, *definition))->used)
-            fail(job, NOWHERE, "-D %s: %s has no top-level constant called '%.*s'", *definition, source->name,
-                 (int)strcspn(*definition, "="), *definition);
-    if (!ev->kernels.count)
-        fail(job, (Place){source, 0},
-             "the plan has no kernel: a function whose parameters have types, such as x: f32[2, 3]");
-
     Map symbols = {0};
-    EACH(kernel, ev->kernels) claim_symbols(job, &symbols, options->prefix, &(*kernel)->signature);
+    EACH(kernel, ev->kernels) claim_symbols(ev->job, &symbols, ev->options->prefix, &(*kernel)->signature);
     EACH(kernel, ev->kernels) {
         Graph *graph = graph_of_kernel(ev, *kernel);
-        PUSH(job, plan.kernels, graph);
+        PUSH(ev->job, ev->plan->kernels, graph);
     }
-    return plan;
 }

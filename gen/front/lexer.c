@@ -53,8 +53,7 @@ static uint32_t decode(const Lexer *lexer, size_t at, size_t *length)
     return code;
 }
 
-/* Beyond ASCII, this leaves out the blocks of spaces, punctuation and symbols, which get pasted by mistake.
- */
+/* Beyond ASCII, this leaves out the blocks of spaces and symbols, which get pasted by mistake. */
 static bool is_letter(uint32_t code)
 {
     if (code < 0x80) return code == '_' || ((code | 0x20) >= 'a' && (code | 0x20) <= 'z');

@@ -33,7 +33,6 @@ Expr *parse_loop_target(Parser *p);
 /* Takes `+=` or one of its kin. */
 bool take_augmented(Parser *p, Operator *op);
 
-void bind_name(Parser *p, const char *name);
 /* Checks that it can be assigned to, and binds its names. */
 void bind_target(Parser *p, const Expr *target);
 

@@ -87,8 +87,7 @@ static Node *arranged(const Product *product, const Factor *factor, Labels label
     return graph_view(graph_of(product->ev), factor->node, shape, (Window){0, strides});
 }
 
-/* Sums `a`, or its products with `b`, over all labels but `kept`, in the order in which those first appear.
- */
+/* Sums `a`, or its products with `b`, over all labels but `kept`, in the order of their first use. */
 static Factor contract(const Product *product, const Factor *a, const Factor *b, Labels kept)
 {
     Evaluator *ev = product->ev;

@@ -1,7 +1,6 @@
 /* Views that rearrange an array. */
 #include "gen/front/array.h"
 #include "gen/front/library.h"
-#include "gen/front/python.h"
 
 #include <string.h>
 

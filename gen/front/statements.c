@@ -10,7 +10,7 @@ int slot_of(const Names *names, const char *name)
     return slot ? *slot : -1;
 }
 
-void bind_name(Parser *p, const char *name)
+static void bind_name(Parser *p, const char *name)
 {
     int next = (int)p->names->slots.count;
     void **slot = map_slot(p->job, &p->names->slots, name, strlen(name));
