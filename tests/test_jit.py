@@ -86,6 +86,14 @@ def test_routines_give_the_interpreters_bits(kiln, family):
     kiln("check", kiln.plan(random_plan(family, 1, 120)), "--backend", "tcc")
 
 
+@pytest.mark.parametrize("target", ["x86-64-v4", "aarch64", "generic"])
+def test_calls_of_other_processors_routines_are_proved(kiln, target):
+    for family in (product, permutation, fold, chain):
+        plan = kiln.plan(random_plan(family, 2, 60))
+        listing = kiln("explain", plan, "--backend", "tcc", "--target", target, "--dump-after", "place").stdout
+        assert listing.count("call ") > 40
+
+
 @pytest.mark.packaging
 @pytest.mark.parametrize("library", ["libkiln.so", "libkiln.a"])
 def test_only_the_headers_names_are_exported(kiln, sh, library):

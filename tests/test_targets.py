@@ -165,7 +165,7 @@ def test_ir_and_assembly_are_read_by_other_tools(kiln, sh):
     folder = driver.parent
     for name in ("kernels.s", "kernels.ll"):
         kiln("gen", kiln.plan(SHORT_PLAN), "--backend", "llvm", "--target", "native", "-o", folder / name)
-    sh(llvm_tool("llc"), "--relocation-model=pic", "kernels.ll", "-o", "from_ir.s", cwd=folder)
+    sh(shutil.which("llc-19") or tool("llc"), "--relocation-model=pic", "kernels.ll", "-o", "from_ir.s", cwd=folder)
     for name in ("kernels.s", "from_ir.s"):
         sh("cc", "-I.", DRIVER, name, "-lm", "-o", driver, cwd=folder)
         assert sh(driver).stdout == expected

@@ -1,6 +1,7 @@
 /* The JIT. It compiles the same object as `kiln gen`, for the one target that would be chosen here, and
  * has ORC link it into the process. An LLJIT takes 130 KB, so all modules share one: each has names of
  * its own there, and a tracker that gives its memory back. */
+#include "backends/exports.h"
 #include "backends/interface.h"
 #include "backends/llvm/library.h"
 #include "backends/llvm/llvm.h"
@@ -8,7 +9,6 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Only used inside LLVM, so a fork never finds the lock held. Compiling takes no lock. */
 static struct {
@@ -21,34 +21,11 @@ static struct {
 static const char cannot_load[] = "LLVM could not load the kernels";
 
 typedef struct {
-    const char *name;
-    Symbol address;
-} Named;
-
-typedef LIST(Named) Names;
-
-/* One block from malloc, with the names after the list. */
-typedef struct {
-    Loaded loaded;
-    LLVMOrcResourceTrackerRef tracker;
-    int count;
-    Named exports[];
-} Linked;
-
-typedef struct {
     Text object;
-    Names exports, inner; /* as the caller knows them, and as the object does */
+    Exports exports, inner; /* as the caller knows them, and as the object does */
     LLVMOrcResourceTrackerRef tracker;
-    Linked *linked;
+    bool linked;
 } Linking;
-
-static Symbol find(const Loaded *loaded, const char *symbol)
-{
-    const Linked *linked = (const Linked *)loaded;
-    for (int i = 0; i < linked->count; i++)
-        if (strcmp(linked->exports[i].name, symbol) == 0) return linked->exports[i].address;
-    return NULL;
-}
 
 static void unlink_module(const Api *api, LLVMOrcResourceTrackerRef tracker)
 {
@@ -58,14 +35,13 @@ static void unlink_module(const Api *api, LLVMOrcResourceTrackerRef tracker)
     api->OrcSymbolStringPoolClearDeadEntries(api->OrcExecutionSessionGetSymbolStringPool(session));
 }
 
-static void release(Loaded *loaded)
+static void release_module(void *tracker)
 {
     const Api *api = enter_llvm();
     pthread_mutex_lock(&linker.lock);
-    unlink_module(api, ((Linked *)loaded)->tracker);
+    unlink_module(api, tracker);
     pthread_mutex_unlock(&linker.lock);
     leave_llvm();
-    free(loaded);
 }
 
 static void keep_cause(void *api, LLVMErrorRef error)
@@ -81,7 +57,7 @@ static void start_linker(Job *job, const Api *api)
     api->OrcExecutionSessionSetErrorReporter(api->OrcLLJITGetExecutionSession(linker.jit), keep_cause,
                                              (void *)api);
     /* By address, since the program that loaded libkiln may not have libm among its global symbols. */
-    const Named imports[] = {
+    const Export imports[] = {
         {"malloc", (Symbol)malloc}, {"free", (Symbol)free}, {"fma", (Symbol)fma}, {"fmaf", (Symbol)fmaf}};
     LLVMOrcCSymbolMapPair pairs[COUNT_OF(imports)];
     for (int i = 0; i < COUNT_OF(imports); i++)
@@ -103,21 +79,6 @@ static Symbol look_up(Job *job, const Api *api, const char *name)
     return (Symbol)address; // NOLINT(performance-no-int-to-ptr)
 }
 
-static Linked *copy_exports(Job *job, const Linking *linking)
-{
-    size_t bytes = sizeof(Linked);
-    EACH(named, linking->exports) bytes += sizeof(Named) + strlen(named->name) + 1;
-    Linked *linked = malloc(bytes);
-    if (!linked) fail(job, NOWHERE, "out of memory");
-    *linked = (Linked){{find, release}, linking->tracker};
-    char *name = (char *)&linked->exports[linking->exports.count];
-    EACH(named, linking->exports) {
-        linked->exports[linked->count++] = (Named){name, named->address};
-        name = stpcpy(name, named->name) + 1;
-    }
-    return linked;
-}
-
 static void lock_and_link(Job *job, const Api *api, void *data)
 {
     Linking *linking = data;
@@ -130,7 +91,7 @@ static void lock_and_link(Job *job, const Api *api, void *data)
                      cannot_load);
     for (int i = 0; i < linking->exports.count; i++)
         linking->exports.at[i].address = look_up(job, api, linking->inner.at[i].name);
-    linking->linked = copy_exports(job, linking);
+    linking->linked = true;
 }
 
 static void unlock(const Api *api, void *data)
@@ -158,22 +119,12 @@ static Module for_this_process(Job *job, const Module *module)
     return own;
 }
 
-static Names exports_of(Job *job, const Module *module)
-{
-    Names names = {0};
-    EACH(kernel, module->kernels) {
-        PUSH(job, names, (Named){kernel->symbol});
-        PUSH(job, names, (Named){formatted(job, "%s_with", kernel->symbol)});
-        EACH(packer, kernel->packers) PUSH(job, names, (Named){packer_symbol(job, kernel, packer)});
-    }
-    return names;
-}
-
 Loaded *load_through_orc(Job *job, const Module *module)
 {
+    check_symbols(job, module); /* as the caller spelled them */
     Module own = for_this_process(job, module);
     Linking linking = {emit_through_llvm(job, &own, EMIT_OBJECT, NULL), exports_of(job, module),
                        exports_of(job, &own)};
     with_llvm(job, lock_and_link, unlock, &linking);
-    return &linking.linked->loaded;
+    return keep_exports(job, linking.exports, linking.tracker, release_module);
 }

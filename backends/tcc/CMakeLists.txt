@@ -4,18 +4,21 @@ set(KILN_HOST_MAKE_ROUTINES "" CACHE FILEPATH "For a cross build: make_routines 
 if(KILN_TCC)
   find_library(KILN_LIBTCC libtcc.a)
   find_path(KILN_LIBTCC_INCLUDE libtcc.h)
+  if(KILN_LIBTCC_INCLUDE) # versions after 0.9.27 cannot relocate into memory that they are given
+    file(STRINGS ${KILN_LIBTCC_INCLUDE}/libtcc.h relocates REGEX TCC_RELOCATE_AUTO)
+  endif()
 endif()
 
 add_library(kiln_tcc STATIC)
 target_link_libraries(kiln_tcc PUBLIC kiln_core)
 set_target_properties(kiln_tcc PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-if(NOT (KILN_TCC AND KILN_LIBTCC AND KILN_LIBTCC_INCLUDE))
-  message(STATUS "kiln: building without the libtcc engine")
+if(NOT (KILN_TCC AND KILN_LIBTCC AND relocates))
+  message(STATUS "kiln: building without the libtcc engine, which needs KILN_TCC and libtcc 0.9.27")
   target_sources(kiln_tcc PRIVATE absent.c)
   return()
 endif()
 
-# Debian's libtcc exports names like `next` and `load`. load.c says why these imports are renamed.
+# Debian's libtcc exports names like `next` and `load`. compiler.c says why these imports are renamed.
 set(renames)
 foreach(name stdout stderr environ exit mprotect sem_wait)
   list(APPEND renames --redefine-sym ${name}=libtcc_${name})
@@ -52,6 +55,6 @@ add_custom_command(OUTPUT ${routines} DEPENDS ${generator} VERBATIM
 set_source_files_properties(${routines} PROPERTIES COMPILE_OPTIONS "-O2;-g0;-fno-sanitize=all")
 
 find_package(Threads REQUIRED)
-target_sources(kiln_tcc PRIVATE load.c stream.c ${routines} libtcc.o)
+target_sources(kiln_tcc PRIVATE compiler.c load.c stream.c ${routines} libtcc.o)
 target_include_directories(kiln_tcc PRIVATE ${KILN_LIBTCC_INCLUDE})
 target_link_libraries(kiln_tcc PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,4 +1,4 @@
-/* Stands in for load.c when kiln is built without libtcc. */
+/* Stands in for the back end when kiln is built without libtcc. */
 #include "backends/tcc/tcc.h"
 
 bool libtcc_serves(const Target *target)

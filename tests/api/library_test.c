@@ -133,6 +133,12 @@ Test(library, returns_the_messages_of_the_command)
     kiln_release(NULL);
 }
 
+Test(library, both_engines_refuse_the_names_that_the_command_does)
+{
+    kiln_options options = {0};
+    EACH_ENGINE(options) expect_error("def main(x: f32): return x", &options, "'main'");
+}
+
 Test(library, loads_only_from_the_folder_it_is_given)
 {
     expect_error("def f(x: f32): return x + load('w.npy')", NULL, "load");

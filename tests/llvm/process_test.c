@@ -6,18 +6,30 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void compile_and_run(Job *job, void *right)
+static Sketch square_plus_itself(Job *job)
 {
     Sketch s = sketch_start(job, TARGET_GENERIC, TYPE_F64, TYPE_F64, 1);
     Instr *x = build_load(&s.b, sketch_in(&s, 0), 1, 1);
     build_store(&s.b, sketch_out(&s, 0), build_apply(&s.b, OP_FMA, TYPE_F64, x, x, x), 1);
-    Loaded *loaded = load_through_orc(job, sketch_module(&s));
+    return s;
+}
+
+static bool runs_and_goes(Loaded *loaded)
+{
     double in = 3, out = 0;
-    *(bool *)right = ((KernelOf2 *)loaded->find(loaded, "f"))(&in, &out) == KILN_OK && out == 12;
+    bool right = ((KernelOf2 *)loaded->find(loaded, "f"))(&in, &out) == KILN_OK && out == 12;
     loaded->release(loaded);
+    return right;
+}
+
+static void compile_and_run(Job *job, void *right)
+{
+    Sketch s = square_plus_itself(job);
+    *(bool *)right = runs_and_goes(load_through_orc(job, sketch_module(&s)));
 }
 
 static bool compiles(void)
@@ -71,6 +83,24 @@ LLVM_TEST(process, releasing_returns_the_memory)
     size_t before = mallinfo2().uordblks;
     for (int round = 0; round < ROUNDS; round++) cr_assert(compiles());
     cr_expect_leq(mallinfo2().uordblks, before + SLACK_BYTES);
+}
+
+LLVM_TEST(process, live_modules_take_no_descriptors_and_little_memory)
+{
+    enum { COUNT = 100 };
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64}), 0);
+    cr_assert(compiles());
+    Sketch s = square_plus_itself(job);
+    Module *module = sketch_module(&s);
+    Loaded *loaded[COUNT];
+    size_t before = mallinfo2().uordblks;
+    for (int i = 0; i < COUNT; i++) {
+        Mark mark = job_mark(job);
+        loaded[i] = load_through_orc(job, module);
+        job_release(job, mark);
+    }
+    cr_expect_leq(mallinfo2().uordblks, before + COUNT * (32UL << 10));
+    for (int i = 0; i < COUNT; i++) cr_expect(runs_and_goes(loaded[i]));
 }
 
 LLVM_TEST(process, a_ban_on_executable_memory_is_an_error)
