@@ -58,14 +58,15 @@ Value call_value(Evaluator *ev, Value callee, const Passed *arguments, int count
         return cast_to(ev, callee, arguments[0].value);
     if (callee.kind != VALUE_FUNCTION) refuse(ev, "%s cannot be called", describe(ev, callee));
     const Function *function = resolve_overload(ev, callee.function, arguments, count);
-    Scope *scope = function->builtin ? NULL : new_scope(ev, &function->definition->names, function->scope);
-    Value *slots = scope ? scope->slots : NEW_ARRAY(ev->job, Value, function->parameters.count);
+    const Builtin *builtin = function->builtin;
+    Scope *scope = builtin ? NULL : new_scope(ev, &function->definition->names, function->scope);
+    Value *slots = builtin ? NEW_ARRAY(ev->job, Value, function->parameters.count) : scope->slots;
     bind(ev, function, arguments, count, slots);
 
     const char *library_call = ev->at.library_call;
     if (function->in_library && !library_call) ev->at.library_call = function->name;
     Value result = NONE_VALUE;
-    if (scope) {
+    if (!builtin) {
         spend_step(ev);
         int depth = ev->at.call_depth;
         if (!scope->in_prelude && ev->at.call_depth++ > MAX_DEPTH)
@@ -76,7 +77,7 @@ Value call_value(Evaluator *ev, Value callee, const Passed *arguments, int count
         ev->at.scope = caller;
         ev->at.call_depth = depth;
     } else {
-        result = function->builtin->run(ev, slots, function->builtin->variant);
+        result = builtin->run(ev, slots, builtin->variant);
     }
     ev->at.library_call = library_call;
     return result;

@@ -95,11 +95,10 @@ static Value join(Evaluator *ev, Values parts, Value along, bool stacked)
         check_shape(ev, type, shape);
         spend_operation(ev);
     }
-    Nodes nodes = {0};
+    Nodes nodes = {NEW_ARRAY(ev->job, Node *, parts.count)};
     for (int next = 0; next < parts.count;) {
         Node *node = stacked ? take_rows(ev, parts, &next, axis) : read_array(ev, parts.at[next++].array);
-        node = convert(ev, node, type);
-        PUSH(ev->job, nodes, node);
+        nodes.at[nodes.count++] = convert(ev, node, type);
     }
     Node *whole = axis == 0 && nodes.count > 1 ? join_constants(ev, nodes, shape) : NULL;
     return new_result(ev, whole ? whole : join_nodes(ev, nodes, shape, axis), parts.at, parts.count);

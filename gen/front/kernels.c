@@ -200,7 +200,8 @@ static void trace_kernel(Job *job, void *data)
     int count = kernel->signature.arguments.count;
     Graph *graph = CLONE(job, (&(Graph){job, kernel->signature, kernel->sequential, .place = place}), 1);
     graph->signature.arguments.capacity = count;
-    ev->trace = CLONE(job, (&(Trace){graph, .born = ev->clock++}), 1);
+    ev->trace = NEW(job, Trace);
+    *ev->trace = (Trace){graph, .born = ev->clock++};
     Passed *arguments = NEW_ARRAY(job, Passed, count);
     for (int i = 0; i < count; i++) {
         const Parameter *parameter = &kernel->function->parameters.at[i];

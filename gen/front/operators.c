@@ -118,7 +118,8 @@ static Value compare(Evaluator *ev, Operator op, Value left, Value right)
     bool alike = left.kind == right.kind;
     if (alike && left.kind == VALUE_STRING) {
         spend_effort(ev, (int64_t)strlen(left.string) / 64);
-        return holds(op, strcmp(left.string, right.string));
+        int order = strcmp(left.string, right.string);
+        return holds(op, order);
     }
     if (alike && is_sequence(left)) {
         Values a = read_items(ev, left), b = read_items(ev, right);
