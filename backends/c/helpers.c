@@ -99,7 +99,7 @@ static const Row rows[] = {
     {"accumulate_loaded(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("%2", "\"v\"(a), \"vm\"(b)")},
     /* One zero for all the sums would keep a register that a full tile does not have. */
     {"new_sum()", AVX, FLOAT, VECTOR, "(($V){0})", CLANG},
-    {"new_sum()", AVX, FLOAT, VECTOR, "__extension__({ $V a__; __asm__ volatile(\"vxorps %x0, %x0, %x0\" : \"=v\"(a__)); a__; })"},
+    {"new_sum()", AVX, FLOAT, VECTOR, "__extension__({ $V z__; __asm__ volatile(\"vxorps %x0, %x0, %x0\" : \"=v\"(z__)); z__; })"},
     /* Where b is a cell in memory. For an asm operand, gcc would keep each address in a register. */
     {"accumulate_cell(a, b, c)", AVX512, FLOAT, VECTOR, "@in_order(@fma(a, @splat(b), c))"},
     {"fma_lane(a, b, lane, c)", NEON, FLOAT, VECTOR, "vfmaq_laneq_$t(c, a, b, lane)"},

@@ -49,7 +49,7 @@ Evaluation *evaluation_start(const Tile *tile, const Part *part, const Arrangeme
                              const FoldStep *steps, int step_count, Instr *const *totals);
 /* Computes the operations for some slots in lockstep, so that they hide each other's latency. */
 void evaluate(Evaluation *evaluation, const int *slots, int count);
-Instr *evaluated(Evaluation *evaluation, int expr, int slot);
+Instr *evaluated(Evaluation *evaluation, int number, int slot);
 /* Evaluates every slot and does the stores. */
 void evaluate_and_store(Evaluation *evaluation);
 

@@ -207,7 +207,7 @@ static Way cheapest_way(const Gather *gather)
     EACH(vector, gather->wanted) widest = MAX(widest, vector->lanes);
     bool may_blend = !gather->builder->function->target->any_shuffle && count <= MOST_BLENDED;
     int group = GROUP_BYTES / type_size(gather->base.buffer->type);
-    Way best = {0};
+    Way best = {.granule = 1};
     double least = INFINITY;
     for (int granule = widest; granule >= 1; granule /= 2) {
         if (best.granule > 2 * granule && granule < group) break; /* it is getting worse */

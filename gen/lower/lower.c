@@ -10,10 +10,9 @@ Instr *counter_value(Lowering *lowering, const Counter *counter)
     Builder *b = &lowering->builder;
     Instr **loop = (Instr **)map_pointer_slot(b->job, &lowering->counters, counter);
     /* A nest that is lowered alone, to see what it costs, has no loops around it. */
-    if (!*loop)
-        *loop = CLONE(
-            b->job, &((Instr){INSTR_LOOP, b->function->id_count++, TYPE_I64, 1, .count = counter->count}), 1);
-    return *loop;
+    if (*loop) return *loop;
+    Instr stand_in = {INSTR_LOOP, b->function->id_count++, TYPE_I64, 1, .count = counter->count};
+    return *loop = CLONE(b->job, &stand_in, 1);
 }
 
 Address access_address(Lowering *lowering, const Access *access, Instr *const *checks)

@@ -80,7 +80,7 @@ double shuffle_cost(const Target *target, Type type, int lanes, int input_lanes,
         repeats &= picks[lane] == within(lane, input_lanes);
         joins &= picks[lane] == lane;
         one_lane &= only == ANY_LANE || only == picks[lane];
-        only = picks[lane];
+        only = (unsigned char)picks[lane];
     }
     if (joins && !two) return 0;
     if (repeats && from_memory) return target->fma ? 0 : 1; /* broadcasting loads came with multiply-adds */

@@ -27,7 +27,8 @@ Use *find_use(const Grouping *g, const Node *node, const Site *site)
 static Use *add_use(Grouping *g, Value *value, Group *reader, const Site *site)
 {
     while (reader->scope != value->scope) reader = loop_group(g, reader->scope);
-    Use *use = CLONE(g->job, &((Use){value, site, reader, .number = g->use_count++, NO_EXPR}), 1);
+    Use *use = NEW(g->job, Use);
+    *use = (Use){value, site, reader, .number = g->use_count++, NO_EXPR};
     PUSH(g->job, value->uses, use);
     return use;
 }

@@ -36,7 +36,7 @@ Panels into_panels(Job *job, const Nest *nest, const Operand *operand, int64_t s
     int panel = operand->axis;
     Nest *product = nest_split(job, nest_slice(job, nest, panel, start, count), panel, width);
     Access *access = product->exprs.at[operand->expr].access;
-    int64_t extents[MAX_AXES], stride = pitch;
+    int64_t extents[MAX_AXES] = {0}, stride = pitch;
     place.strides[panel + 1] = 1;
     for (int axis = 0; axis < product->rank; axis++)
         extents[axis] = access->strides[axis] ? product->extents[axis] : 1;
