@@ -39,6 +39,8 @@ typedef struct {
 typedef LIST(ArgumentSpan) ArgumentSpans;
 
 ArgumentSpans argument_spans(Job *job, const Kernel *kernel);
+/* Whether there are too many pairs to test each in line. */
+bool has_many_written(ArgumentSpans spans);
 
 /* Arguments a and b, by position, overlap if (uint64_t)(a - b + a_bytes - 1) < a_bytes + b_bytes - 1.
  * Both sizes are 1 where only equal first cells count. */

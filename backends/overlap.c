@@ -16,6 +16,14 @@ ArgumentSpans argument_spans(Job *job, const Kernel *kernel)
     return spans;
 }
 
+bool has_many_written(ArgumentSpans spans)
+{
+    enum { MOST_IN_LINE = 8 };
+    int written = 0;
+    EACH(span, spans) written += span->written;
+    return written > MOST_IN_LINE;
+}
+
 OverlapTests overlap_tests(Job *job, const Kernel *kernel)
 {
     ArgumentSpans spans = argument_spans(job, kernel);

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_TEXT_CONSTANT_BYTES = 16 << 10, CELLS_ON_A_LINE = 6, MOST_WRITTEN_IN_LINE = 8 };
+enum { MOST_TEXT_CONSTANT_BYTES = 16 << 10, CELLS_ON_A_LINE = 6 };
 
 static const char prelude[] = {
 #include "embedded/prelude.h.inc"
@@ -203,12 +203,12 @@ static const char *overlap_statements(Unit *unit, const Entry *entry)
 {
     Job *job = unit->job;
     ArgumentSpans spans = argument_spans(job, entry->kernel);
-    int written = 0;
-    EACH(span, spans) written += span->written;
+    bool written = false;
+    EACH(span, spans) written |= span->written;
     if (!written || spans.count == 1) return "";
     require_runtime(unit, RUNTIME_OVERLAP);
     Text text = {job}, starts = {job};
-    if (written <= MOST_WRITTEN_IN_LINE) {
+    if (!has_many_written(spans)) {
         OverlapTests tests = overlap_tests(job, entry->kernel);
         EACH(test, tests)
             put(&text, "    if (KILN_OVERLAPS(%s, %" PRId64 ", %s, %" PRId64 ")) return KILN_OVERLAP;\n",

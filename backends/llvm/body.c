@@ -17,42 +17,6 @@ void bind_buffer(Frame *f, const Buffer *buffer, Value pointer)
     *map_pointer_slot(f->unit->job, &f->pointers, buffer) = pointer;
 }
 
-/* What is built between open_range and close_range runs for each `index` from `first` up to `end`. */
-typedef struct {
-    Branch entered;
-    LLVMBasicBlockRef head;
-    Value index, end;
-} Range;
-
-static Value carried(const Unit *u, const Range *range, Value initial)
-{
-    Value phi = BUILD(u, Phi, u->api->TypeOf(initial));
-    u->api->AddIncoming(phi, &initial, ITEMS(LLVMBasicBlockRef, range->entered.before));
-    return phi;
-}
-
-static void carry_on(const Unit *u, Value phi, Value next)
-{
-    u->api->AddIncoming(phi, &next, ITEMS(LLVMBasicBlockRef, u->api->GetInsertBlock(u->builder)));
-}
-
-static Range open_range(const Unit *u, Value first, Value end)
-{
-    Range range = {open_if(u, BUILD(u, ICmp, LLVMIntSLT, first, end)), .end = end};
-    range.head = range.entered.inside;
-    range.index = carried(u, &range, first);
-    return range;
-}
-
-static void close_range(const Unit *u, Range *range)
-{
-    Value next = BUILD(u, NSWAdd, range->index, index_constant(u, 1));
-    carry_on(u, range->index, next);
-    u->api->BuildCondBr(u->builder, BUILD(u, ICmp, LLVMIntNE, next, range->end), range->head,
-                        range->entered.after);
-    close_if(u, &range->entered);
-}
-
 static Value passes_of(const Frame *f, const Instr *loop)
 {
     return loop->args[0] ? value_of(f, loop->args[0]) : index_constant(f->unit, loop->count);

@@ -56,16 +56,60 @@ static void return_if(const Unit *u, Value condition, int status)
     close_if(u, &branch);
 }
 
+static Value address_of(const Unit *u, Value pointer)
+{
+    return BUILD(u, Cast, LLVMPtrToInt, pointer, u->i64);
+}
+
+static void return_if_overlapping(const Unit *u, Value a, Value a_bytes, Value b, Value b_bytes)
+{
+    Value last = BUILD(u, BinOp, LLVMSub, a_bytes, index_constant(u, 1));
+    Value gap = BUILD(u, BinOp, LLVMAdd, BUILD(u, BinOp, LLVMSub, a, b), last);
+    return_if(u, BUILD(u, ICmp, LLVMIntULT, gap, BUILD(u, BinOp, LLVMAdd, last, b_bytes)), KILN_OVERLAP);
+}
+
+static Value element(const Unit *u, Value table, Value index)
+{
+    return BUILD(u, GEP2, u->i64, table, &index, 1);
+}
+
+/* Loops over tables, in which those that are written come first and a size of 0 stands for gaps. */
+static void refuse_overlap_of_many(const Unit *u, ArgumentSpans spans, const Entry *entry)
+{
+    Value starts = on_stack(u, u->api->ArrayType2(u->i64, (uint64_t)spans.count));
+    int64_t *sizes = NEW_ARRAY(u->job, int64_t, spans.count), written = 0, others = spans.count;
+    EACH(span, spans) {
+        int64_t at = span->written ? written++ : --others;
+        sizes[at] = span->gaps ? 0 : span->bytes;
+        u->api->BuildStore(u->builder, address_of(u, entry->arguments[span->argument]),
+                           element(u, starts, index_constant(u, at)));
+    }
+    Value table = constant_bytes(u, "kiln.sizes", sizes, (size_t)spans.count * sizeof *sizes),
+          one = index_constant(u, 1);
+    Range a = open_range(u, index_constant(u, 0), index_constant(u, written));
+    Range b = open_range(u, BUILD(u, NSWAdd, a.index, one), index_constant(u, spans.count));
+    Value a_bytes = BUILD(u, Load2, u->i64, element(u, table, a.index));
+    Value b_bytes = BUILD(u, Load2, u->i64, element(u, table, b.index));
+    Value gaps = BUILD(u, IsNull, lesser_index(u, a_bytes, b_bytes));
+    a_bytes = BUILD(u, Select, gaps, one, a_bytes);
+    b_bytes = BUILD(u, Select, gaps, one, b_bytes);
+    Value start = BUILD(u, Load2, u->i64, element(u, starts, a.index));
+    return_if_overlapping(u, start, a_bytes, BUILD(u, Load2, u->i64, element(u, starts, b.index)), b_bytes);
+    close_range(u, &b);
+    close_range(u, &a);
+}
+
 static void refuse_overlap(const Unit *u, const Kernel *kernel, const Entry *entry)
 {
+    ArgumentSpans spans = argument_spans(u->job, kernel);
+    if (has_many_written(spans)) {
+        refuse_overlap_of_many(u, spans, entry);
+        return;
+    }
     OverlapTests tests = overlap_tests(u->job, kernel);
     EACH(test, tests) {
-        Value a = BUILD(u, Cast, LLVMPtrToInt, entry->arguments[test->a], u->i64);
-        Value b = BUILD(u, Cast, LLVMPtrToInt, entry->arguments[test->b], u->i64);
-        Value gap =
-            BUILD(u, BinOp, LLVMAdd, BUILD(u, BinOp, LLVMSub, a, b), index_constant(u, test->a_bytes - 1));
-        return_if(u, BUILD(u, ICmp, LLVMIntULT, gap, index_constant(u, test->a_bytes + test->b_bytes - 1)),
-                  KILN_OVERLAP);
+        Value a = address_of(u, entry->arguments[test->a]), b = address_of(u, entry->arguments[test->b]);
+        return_if_overlapping(u, a, index_constant(u, test->a_bytes), b, index_constant(u, test->b_bytes));
     }
 }
 

@@ -1,4 +1,4 @@
-/* Types, calls, functions and branches, in fewer words than LLVM's C API takes. */
+/* Types, calls, functions, branches and loops, in fewer words than LLVM's C API takes. */
 #include "backends/llvm/unit.h"
 
 #include <string.h>
@@ -69,6 +69,14 @@ Value private_global(const Unit *u, const char *name, Value initial)
     Value global = u->api->AddGlobal(u->module, u->api->TypeOf(initial), name);
     u->api->SetInitializer(global, initial);
     u->api->SetLinkage(global, LLVMPrivateLinkage);
+    return global;
+}
+
+Value constant_bytes(const Unit *u, const char *name, const void *data, size_t bytes)
+{
+    Value global = private_global(u, name, u->api->ConstStringInContext2(u->context, data, bytes, true));
+    u->api->SetGlobalConstant(global, true);
+    u->api->SetAlignment(global, LINE_BYTES);
     return global;
 }
 
@@ -176,4 +184,33 @@ Value merged(const Unit *u, const Branch *branch, Value inside, Value otherwise)
     u->api->AddIncoming(phi, (Value[]){inside, otherwise},
                         ITEMS(LLVMBasicBlockRef, branch->inside, branch->before));
     return phi;
+}
+
+Value carried(const Unit *u, const Range *range, Value initial)
+{
+    Value phi = BUILD(u, Phi, u->api->TypeOf(initial));
+    u->api->AddIncoming(phi, &initial, ITEMS(LLVMBasicBlockRef, range->entered.before));
+    return phi;
+}
+
+void carry_on(const Unit *u, Value phi, Value next)
+{
+    u->api->AddIncoming(phi, &next, ITEMS(LLVMBasicBlockRef, u->api->GetInsertBlock(u->builder)));
+}
+
+Range open_range(const Unit *u, Value first, Value end)
+{
+    Range range = {open_if(u, BUILD(u, ICmp, LLVMIntSLT, first, end)), .end = end};
+    range.head = range.entered.inside;
+    range.index = carried(u, &range, first);
+    return range;
+}
+
+void close_range(const Unit *u, Range *range)
+{
+    Value next = BUILD(u, NSWAdd, range->index, index_constant(u, 1));
+    carry_on(u, range->index, next);
+    u->api->BuildCondBr(u->builder, BUILD(u, ICmp, LLVMIntNE, next, range->end), range->head,
+                        range->entered.after);
+    close_if(u, &range->entered);
 }

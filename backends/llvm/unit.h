@@ -62,6 +62,7 @@ Value bytes_to_next_line(const Unit *u, Value pointer);
 Value load_aligned(const Unit *u, LLVMTypeRef type, Value pointer, int alignment);
 Value store_aligned(const Unit *u, Value value, Value pointer, int alignment);
 void mark_nontemporal(const Unit *u, Value store);
+Value constant_bytes(const Unit *u, const char *name, const void *data, size_t bytes);
 Value private_global(const Unit *u, const char *name, Value initial);
 Value on_stack(const Unit *u, LLVMTypeRef type);
 Value context_field(const Unit *u, Value context, ContextField field);
@@ -88,6 +89,19 @@ Branch open_rare_if(const Unit *u, Value condition);
 void close_if(const Unit *u, Branch *branch);
 /* Just after close_if: one value or the other, by the way that was taken. */
 Value merged(const Unit *u, const Branch *branch, Value inside, Value otherwise);
+
+/* What is built between open_range and close_range runs for each `index` from `first` up to `end`. */
+typedef struct {
+    Branch entered;
+    LLVMBasicBlockRef head;
+    Value index, end;
+} Range;
+
+Range open_range(const Unit *u, Value first, Value end);
+void close_range(const Unit *u, Range *range);
+/* A value that starts as `initial`, and that carry_on changes for the next pass. */
+Value carried(const Unit *u, const Range *range, Value initial);
+void carry_on(const Unit *u, Value phi, Value next);
 
 /* values.c: instructions that hold no block. */
 

@@ -25,11 +25,7 @@ Value value_of(const Frame *f, const Instr *instr)
 static Value embedded(Unit *u, const Buffer *buffer)
 {
     Value *global = (Value *)map_pointer_slot(u->job, &u->constants, buffer);
-    if (*global) return *global;
-    Value bytes = u->api->ConstStringInContext2(u->context, buffer->data, (size_t)buffer_bytes(buffer), true);
-    *global = private_global(u, "kiln.constant", bytes);
-    u->api->SetGlobalConstant(*global, true);
-    u->api->SetAlignment(*global, LINE_BYTES);
+    if (!*global) *global = constant_bytes(u, "kiln.constant", buffer->data, (size_t)buffer_bytes(buffer));
     return *global;
 }
 
