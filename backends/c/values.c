@@ -309,7 +309,10 @@ Expr spell_value(Printer *p, const Instr *instr)
     /* clang would put anything in hidden lanes, and gcc would take a splat's first lanes from its scalar,
      * which then needs a register and a shuffle. */
     const Value *value = value_of(p, instr);
-    return (is_pair(instr) && value->whole) || value->narrowed ? opaque(p->unit, moved) : moved;
+    /* gcc would also load a vector again for each instruction that can read memory. */
+    bool shared_load = instr->kind == INSTR_LOAD && value->whole && value->uses > 1 && instr->lanes > 1;
+    return (is_pair(instr) && value->whole) || value->narrowed || shared_load ? opaque(p->unit, moved)
+                                                                              : moved;
 }
 
 const char *store_statement(Printer *p, const Instr *store)

@@ -18,6 +18,7 @@ typedef struct {
     int count;     /* of vectors */
     Instr **state; /* the totals; for an argmax then their positions, and the position of the origin */
     int state_count;
+    bool owes_zero; /* a sum began with its first term, which may have been -0.0 */
 } Folding;
 
 static Instr *moved(const Folding *f, Instr *position, Instr *by)
@@ -42,16 +43,20 @@ static void seek(Folding *f, int vector, Instr *x, const Cells *positions, int64
     f->state[f->count + vector] = total.position;
 }
 
-static Instr *accumulate(const Folding *f, Evaluation *terms, int slot, Instr *total)
+static Instr *accumulate(Folding *f, Evaluation *terms, int slot, Instr *total)
 {
     Instr *x = evaluated(terms, f->expr->args[0], slot);
+    bool untouched = total->kind == INSTR_CONSTANT && !f->tile->resumed && total->bits[0] == 0;
+    if (untouched && f->nest->fold.kind == FOLD_SUM && f->lanes > 1 && type_is_float(f->type)) {
+        f->owes_zero = true;
+        return x;
+    }
     Instr *factor = f->nest->fold.kind == FOLD_DOT ? evaluated(terms, f->expr->args[1], slot) : NULL;
     return total_with(f->b, f->nest->fold, (Total){total}, (Total){x}, factor).value;
 }
 
 /* A remainder's step ends with the row, so its first `repeated` lanes hold terms that are already in. */
-static Instr *accumulate_remainder(const Folding *f, Evaluation *terms, int slot, const Cells *along,
-                                   int repeated)
+static Instr *accumulate_remainder(Folding *f, Evaluation *terms, int slot, const Cells *along, int repeated)
 {
     Instr *total = f->state[slot % f->count];
     signed char picks[MAX_LANES];
@@ -270,7 +275,9 @@ Instr **lower_fold(Tile *tile, const Arrangement *wanted)
     Instr **results = rearranged(&f, wanted, 0, f.seeks);
     for (int i = 0; i < wanted->vectors.count; i++) {
         Instr *x = results[i];
-        if (!f.seeks)
+        if (f.owes_zero)
+            results[i] = build_apply(f.b, OP_ADD, x->type, x, build_splat(f.b, x->type, x->lanes, 0), NULL);
+        else if (!f.seeks)
             results[i] = total_finished(f.b, kind, (Total){x});
         else if (x->type != TYPE_I64)
             results[i] = build_apply(f.b, OP_CONVERT, TYPE_I64, x, NULL, NULL);

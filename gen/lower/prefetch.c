@@ -37,17 +37,20 @@ static bool opens_line(Job *job, Map *seen, const Instr *instr)
     return first;
 }
 
-/* In cells, or 0 for none. `bytes` is what one run of the block reads. A short loop is looked past, to what
- * the next pass of the one around it reads. */
+/* In cells, or 0 for none. One run of the block reads `bytes`. A short loop is looked past, to what the next
+ * pass of the one around it reads. */
 static int64_t distance(const Prefetcher *p, const Address *address, int64_t bytes)
 {
-    int level = p->loops.count - 1;
-    while (level > 0 && p->loops.at[level]->count * bytes <= SHORT_LOOP_BYTES)
-        bytes *= p->loops.at[level--]->count;
-    int64_t stride = level < 0 ? 0 : stride_along(address, p->loops.at[level]);
-    bool followed =
-        level == p->loops.count - 1 && llabs(stride) * type_size(address->buffer->type) <= FOLLOWED_BYTES;
-    return followed ? 0 : stride * ceil_div(AHEAD_BYTES, bytes);
+    int level = p->loops.count - 1, size = type_size(address->buffer->type);
+    if (level < 0) return 0;
+    int64_t step = llabs(stride_along(address, p->loops.at[level])) * size;
+    bool one_stream = step == bytes;
+    for (; level > 0 && p->loops.at[level]->count * bytes <= SHORT_LOOP_BYTES; level--) {
+        bytes *= p->loops.at[level]->count;
+        one_stream &= stride_along(address, p->loops.at[level - 1]) * size == bytes;
+    }
+    bool followed = one_stream || (step <= FOLLOWED_BYTES && level == p->loops.count - 1);
+    return followed ? 0 : stride_along(address, p->loops.at[level]) * ceil_div(AHEAD_BYTES, bytes);
 }
 
 static void visit(Prefetcher *p, Block *block)

@@ -5,6 +5,8 @@
 
 #include "gen/schedule/tiling.h"
 
+#include <stdlib.h>
+
 enum { MOST_PASSED = 12, MOST_AXES_TRIED = 4, MOST_MEMBERS = 128 /* so that the search is linear */ };
 
 static void add_use(Job *job, Map *counts, const Buffer *buffer)
@@ -49,9 +51,10 @@ typedef struct {
     LIST(int) numbers;
     Map links;
     LIST(Link *) all_links;
-    int64_t gain;    /* bytes of intermediates */
-    int64_t weights; /* bytes that products read again for every tile */
-    int64_t rows;    /* that each step along the axis gives such a product */
+    int64_t gain;     /* bytes of intermediates */
+    int64_t streamed; /* bytes of the largest input that is contiguous along the axis */
+    int64_t weights;  /* bytes that products read again for every tile */
+    int64_t rows;     /* that each step along the axis gives such a product */
 } Chain;
 
 /* The access's period, if each step along the axis has its cells to itself; else 0. */
@@ -69,6 +72,13 @@ static int64_t period_of(const Nest *nest, const Access *access, int axis)
     return low >= 0 && high < stride ? period : 0;
 }
 
+static int64_t bytes_read(const Nest *nest, const Access *access)
+{
+    int64_t bytes = type_size(access->buffer->type);
+    for (int axis = 0; axis < nest->rank; axis++) bytes *= access->strides[axis] ? nest->extents[axis] : 1;
+    return MIN(bytes, buffer_bytes(access->buffer));
+}
+
 /* The bytes of a product's operand that do not change along the axis. */
 static int64_t weights_of(const Nest *nest, int axis, int64_t *rows)
 {
@@ -76,11 +86,10 @@ static int64_t weights_of(const Nest *nest, int axis, int64_t *rows)
     for (int i = 0; i < 2 && fold != NO_EXPR && nest->fold.kind == FOLD_DOT; i++) {
         const Access *access = nest->exprs.at[nest->exprs.at[fold].args[i]].access;
         if (!access || access->strides[axis]) continue;
-        int64_t bytes = type_size(access->buffer->type);
         *rows = 1;
         for (int other = 0; other < nest->rank; other++)
-            *(access->strides[other] ? &bytes : rows) *= nest->extents[other];
-        return MIN(bytes, buffer_bytes(access->buffer));
+            *rows *= access->strides[other] ? 1 : nest->extents[other];
+        return bytes_read(nest, access);
     }
     return 0;
 }
@@ -159,6 +168,10 @@ static void measure(const Fuser *fuser, Chain *chain)
         chain->gain += buffer_bytes(link->buffer);
     }
     EACH(member, chain->group.members) {
+        EACH(expr, member->nest->exprs)
+            if (expr->kind == EXPR_LOAD && buffer_is_read_only(expr->access->buffer) &&
+                llabs(expr->access->strides[member->axis]) == 1)
+                chain->streamed = MAX(chain->streamed, bytes_read(member->nest, expr->access));
         int64_t rows = 0, weights = weights_of(member->nest, member->axis, &rows);
         if (weights)
             chain->rows =
@@ -224,6 +237,11 @@ static void choose_sizes(const Target *target, const Chain *chain, Piece *piece)
     if (3 * piece->size > 2 * extent) piece->size = extent;
     bool rereads_too_much =
         chain->weights > target->l2_bytes / 2 && chain->weights * (extent / piece->size) > 2 * chain->gain;
+    /* Cutting an array in strips is too high a price for keeping a few partial sums near. */
+    if (chain->gain * 16 < chain->streamed) {
+        piece->size = extent;
+        return;
+    }
     if (rereads_too_much && chain->gain < target->l3_bytes / 2) piece->size = extent;
     if (lanes > 1 && extent >= lanes && step_bytes * lanes <= target->l1_bytes &&
         chain->weights <= target->l2_bytes / 2)

@@ -9,7 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ACCESSES = 6, MOST_GROWN = 4, LINE_BYTES = 64, UNROLLED_VECTORS = 192, FEW_VECTORS = 4 };
+enum {
+    MOST_ACCESSES = 6,
+    MOST_GROWN = 4,
+    LINE_BYTES = 64,
+    UNROLLED_VECTORS = 192,
+    FEW_VECTORS = 4,
+    FEW_STEPS = 12
+};
 
 typedef struct {
     Job *job;
@@ -208,7 +215,7 @@ static bool fits_registers(const Proposer *p, const Tiling *tiling)
     int64_t totals = vectors_along(p, tiling->sizes, run, UINT64_MAX);
     if (p->nest->fold.kind >= FOLD_ARGMAX) return totals <= p->target->registers / 4;
     if (p->nest->fold.kind != FOLD_DOT)
-        return totals <= (p->work > 4 ? FEW_VECTORS : p->target->registers * 5 / 8);
+        return totals <= (p->work > 4 ? FEW_VECTORS : MIN(16, p->target->registers - 3));
     int64_t first = vectors_along(p, tiling->sizes, run, p->operands[0]),
             second = vectors_along(p, tiling->sizes, run, p->operands[1]);
     int64_t held = MIN(first, second) == totals ? 1 : MIN(first, second);
@@ -264,6 +271,16 @@ static void hold_operand(Proposer *p, const Tiling *base, int which)
     p->held = 0;
 }
 
+/* The processor overlaps one tile of a short fold with the next, so it need not fill the registers. */
+static void keep_small(Proposer *p, const Tiling *base)
+{
+    int axes[MOST_GROWN];
+    Tiling tiling = *base;
+    if (vectors_along(p, base->sizes, run_mask(base), UINT64_MAX) == 1 && growable_axes(p, base, axes))
+        grow(p, &tiling, base, axes[0]);
+    add(p, finished(p, &tiling, 0.8 * rough(p, &tiling)));
+}
+
 /* Grows along the growable axes from the `first`, to a few vectors; or takes an axis whole if that is near.
  */
 static void hide_latency(Proposer *p, Tiling tiling, int first)
@@ -307,6 +324,7 @@ static void propose_run(Proposer *p, Tiling tiling)
         previous = base;
         if (p->fold) fill_registers(p, &base);
         for (int which = 0; p->fold && which < 2; which++) hold_operand(p, &base, which);
+        if (p->fold && fold_steps(p, &base) <= FEW_STEPS) keep_small(p, &base);
         for (int first = 0; !p->fold && first < (p->work > 4 ? 2 : 1); first++) hide_latency(p, base, first);
     }
 }

@@ -7,20 +7,23 @@
 
 #include <stdlib.h>
 
-enum { ROWS_AT_ONCE = 8, PRODUCT_ROWS_AT_ONCE = 16, WIDE_ROW_BYTES = 512 };
+enum { ROWS_AT_ONCE = 8, PRODUCT_ROWS_AT_ONCE = 16, WIDE_ROW_VECTORS = 12, BAND_BYTES = 8 << 10 };
 
 /* The largest load whose every step along the fold is a long way on, or NULL. */
 static const Access *walked_down(const Target *target, const Nest *nest)
 {
     const Access *largest = NULL;
-    int64_t most = target->l2_bytes / 2;
+    int64_t most = 2 * target->l1_bytes;
     EACH(expr, nest->exprs) {
         if (expr->kind == EXPR_CHECK) return NULL;
         if (expr->kind != EXPR_LOAD) continue;
         int64_t size = type_size(expr->type), bytes = size;
         for (int axis = 0; axis < nest->rank; axis++)
             bytes *= expr->access->strides[axis] ? nest->extents[axis] : 1;
-        if (llabs(expr->access->strides[nest->rank - 1]) * size < WIDE_ROW_BYTES || bytes <= most) continue;
+        if (llabs(expr->access->strides[nest->rank - 1]) * size <=
+                (int64_t)WIDE_ROW_VECTORS * MAX(size, target->vector_bytes) ||
+            bytes <= most)
+            continue;
         largest = expr->access;
         most = bytes;
     }
@@ -109,6 +112,8 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
     int64_t rows = 1, totals = type_size(walked->buffer->type), sizes[MAX_AXES];
     for (int axis = nest->kept + 1; axis < nest->rank; axis++) rows *= nest->extents[axis];
     int64_t band = MAX(1, (nest->fold.kind == FOLD_DOT ? PRODUCT_ROWS_AT_ONCE : ROWS_AT_ONCE) / rows);
+    int64_t row_bytes = llabs(walked->strides[nest->kept]) * totals;
+    band = MAX(band, BAND_BYTES / MAX(1, row_bytes) / ROWS_AT_ONCE * ROWS_AT_ONCE);
     if (nest->extents[nest->kept] < 2 * band) return;
 
     /* Outside the bands go the axes that step over whole columns, and as much as keeps the totals in cache.

@@ -89,7 +89,7 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
     int order[MAX_AXES];
     int64_t sizes[MAX_AXES] = {0};
     double repeats = 1, cycles = 0, followed[MOST_STREAMS];
-    bool overflowed[2] = {false, false};
+    bool overflowed[2] = {false, false}, lost[MOST_STREAMS] = {false};
     tiling_loop_order(nest, tiling, order);
     for (int axis = 0; axis < nest->rank; axis++) {
         if (axis >= nest->kept) order[axis] = axis;
@@ -110,7 +110,8 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
             Footprint touched = footprint(stream, sizes);
             double moved = touched.runs * touched.lines * (stream->stored ? 2 : 1);
             if (level < 0 && !stream->access->shifts.count) continue;
-            if (touched.runs <= FOLLOWED_RUNS) followed[i] = touched.lines;
+            lost[i] |= touched.runs > FOLLOWED_RUNS;
+            if (!lost[i]) followed[i] = touched.lines;
             bytes += level < 0 ? (double)buffer_bytes(stream->access->buffer)
                                : touched.runs * touched.lines * touched.crowding * LINE;
             lines += moved;
