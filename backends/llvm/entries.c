@@ -305,7 +305,8 @@ static void spell_packer(Unit *u, const Kernel *kernel, const Packer *packer)
     Value function =
         start_function(u, packer_symbol(u->job, kernel, packer), type, packer->function->target, true);
     Frame f = frame_for(u, packer->function);
-    bind_parameters(&f, (Value[]){u->api->GetParam(function, 0), u->api->GetParam(function, 1)});
+    for (int i = 0; i < 2; i++)
+        bind_buffer(&f, packer->function->parameters.at[i], u->api->GetParam(function, i));
     spell_body(&f);
     u->api->BuildRetVoid(u->builder);
 }

@@ -59,7 +59,6 @@ class JustInTime:
         pointers = ", ".join("void *" for _ in kernel.parameters + kernel.results)
         declarations = f"""
             #include "{ROOT}/gen/api/kiln.h"
-            #include "{ROOT}/runtime/kiln_runtime.h"
             static const char plan[] = {{{c_bytes(plan.read_bytes())}}};
             static const char folder[] = {{{c_bytes(bytes(plan.parent))}}};
             static const kiln_kernel *kernel;
@@ -79,7 +78,7 @@ class JustInTime:
             for (size_t n = 0; n < kernel->argument_count; n++)
                 if (kernel->arguments[n].packed)
                     kiln_pack(kernel, n, args[n], packed[n] = aligned(kernel->arguments[n].packed_bytes));"""
-        link = [*native.libraries_in(BUILD), "-lkiln"]
+        link = [f"-I{ROOT}/runtime", *native.libraries_in(BUILD), "-lkiln"]
         return Binding(declarations, setup, "scratch_bytes", "plain", "with_context", link)
 
 

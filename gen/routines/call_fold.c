@@ -262,7 +262,7 @@ void call_down_in_lanes(Caller *c, const Box *box, Routine fold, const Grids ope
         if (operands[OUT]->strides[axis]) axes |= (uint64_t)2 << axis;
     }
     Grid totals = temporary_grid(c->b->job, &split, fold.type, axes, row_axis(box, operands[OUT]) + 1),
-         in[MAX_POINTERS];
+         in[MAX_POINTERS] = {0};
     for (int p = X; p <= Y && operands[p]; p++) {
         in[p] = with_first_axis(operands[p], operands[p]->strides[last - 1]);
         in[p].strides[last] *= lanes;
