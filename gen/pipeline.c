@@ -77,7 +77,7 @@ static void add_variant(Pipeline *pipeline, Kernel *kernel, Scheduler *scheduler
     if (dump(pipeline, "tuning"))
         print_tilings(dump(pipeline, "tuning"), kernel->graph->signature.name, scheduler->target,
                       scheduled.steps);
-    share_among_threads(pipeline->job, scheduled.steps);
+    share_among_threads(pipeline->job, scheduled.steps, tuning && tuning->random % 2);
     if (dump(pipeline, "schedule")) program_print(dump(pipeline, "schedule"), &scheduled);
     Proof proof;
     const Function *function =
@@ -147,8 +147,9 @@ Compiled compile_plan(Job *job, const Source *source, const CompileOptions *opti
     Compiled compiled = {{source->name, options->targets, options->unchecked}, plan.loaded_files};
     Pipeline pipeline = {job, options, &compiled.module};
     for (int i = 0; i < options->targets.count; i++)
-        pipeline.schedulers[i] = (Scheduler){job, options->targets.at[i],
-                                             options->through_routines ? cycles_through_routines : NULL};
+        pipeline.schedulers[i] =
+            (Scheduler){job, target_as_tuned(job, options->tuning, options->targets.at[i]),
+                        options->through_routines ? cycles_through_routines : NULL};
     EACH(graph, plan.kernels) {
         if (options->only && strcmp(options->only, (*graph)->signature.name) != 0) continue;
         Kernel kernel = compile_kernel(&pipeline, *graph);

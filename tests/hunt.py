@@ -66,12 +66,12 @@ def draw_setups(seed, backends):
         if setup.backend in backends
         and all(map(shutil.which, [setup.compiler.split()[0], *setup.runner.split()]))
     }
-    threads, schedule = draw.choice([2, 3, 7]), draw.choice([0, seed + 1])
+    threads, schedule = draw.choice([2, 3, 7]), draw.choice([0, draw.randint(1, 10**6)])
     for setup in draw.choices(list(usable), list(usable.values())) if usable else []:
         level = draw.choices(list(LEVELS), list(LEVELS.values()))[0]
         yield replace(setup, threads=threads, schedule=schedule, compiler=f"{setup.compiler} {level}")
     if "tcc" in backends:
-        yield Setup("tcc", way=draw.choice(["check", "check", "run"]), threads=threads)
+        yield Setup("tcc", way=draw.choice(["check", "check", "run"]), threads=threads, schedule=schedule)
 
 
 def faults_of_plan(bench, seed, setups, counts):
@@ -89,7 +89,7 @@ def faults_of_plan(bench, seed, setups, counts):
     for setup in setups:
         cases = [case for case in sound if setup.has_room_for(case)]
         counts[f"{setup.backend} on {setup.target}" if setup.way != "proof" else "only proved"] += len(cases)
-        counts["scheduled at random"] += len(cases) if setup.schedule else 0
+        counts["scheduled at random"] += len(cases) if setup.schedule and setup.backend != "tcc" else 0
         yield from ((case, fault, setup) for case, fault in bench.faults(cases, setup))
 
 

@@ -68,10 +68,10 @@ static void share_blocks(Job *job, Step *step)
     step->parallel = step->kind == STEP_LOOP;
 }
 
-void share_among_threads(Job *job, Steps steps)
+void share_among_threads(Job *job, Steps steps, bool eagerly)
 {
     EACH(step, steps) {
-        if (step->cycles < WORTHWHILE_CYCLES) continue;
+        if (step->cycles < WORTHWHILE_CYCLES && !eagerly) continue;
         bool free = !has_checks(step);
         /* Three long passes share badly between two threads, so look inside them instead. */
         bool lumpy = is_independent_loop(step) && step->counter->count < 8 && step->counter->count % 2 &&
@@ -83,6 +83,6 @@ void share_among_threads(Job *job, Steps steps)
         else if (free && step->kind == STEP_NEST)
             share_blocks(job, step);
         else
-            share_among_threads(job, step->body);
+            share_among_threads(job, step->body, eagerly);
     }
 }

@@ -3,7 +3,8 @@
 
 #include "ir/nest.h"
 
-/* Marks the outermost scheduled loops and nests that are worth waking threads for. */
-void share_among_threads(Job *job, Steps steps);
+/* Marks the outermost scheduled loops and nests that are worth waking threads for. Tests ask for it
+ * `eagerly`, so that small kernels have tasks too. */
+void share_among_threads(Job *job, Steps steps, bool eagerly);
 
 #endif

@@ -38,6 +38,17 @@ Tuner *tuner_start(Job *job, Tuning *tuning, const char *kernel, const Target *t
     return tuner;
 }
 
+const Target *target_as_tuned(Job *job, const Tuning *tuning, const Target *target)
+{
+    if (!tuning || !tuning->random) return target;
+    int halvings = (int)(tuning->random / 2 % 4);
+    Target *shrunk = duplicate(job, target, 1, sizeof *target);
+    shrunk->l1_bytes >>= halvings;
+    shrunk->l2_bytes >>= 2 * halvings;
+    shrunk->l3_bytes >>= 3 * halvings;
+    return shrunk;
+}
+
 static int random_below(Tuner *tuner, int count)
 {
     tuner->random = tuner->random * 6364136223846793005U + 1442695040888963407U;

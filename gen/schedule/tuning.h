@@ -36,6 +36,10 @@ void tune_tilings(Tuner *tuner, Steps scheduled);
 /* The tiles in force, as a tuning file would have them. */
 void print_tilings(Text *out, const char *kernel, const Target *target, Steps scheduled);
 
+/* A random schedule may pretend that the caches are small, so that small kernels meet the strategies of large
+ * ones. `tuning` may be NULL. */
+const Target *target_as_tuned(Job *job, const Tuning *tuning, const Target *target);
+
 /* The file's format. The text to read has been through `plain_text`. */
 Tuning read_tuning(Job *job, const Source *source);
 void write_tuning_heading(Text *out);

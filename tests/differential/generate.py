@@ -164,7 +164,7 @@ class Writer:
         if fitting and self.chance(0.95):
             name = fitting[-1] if self.chance(0.6) else self.choice(fitting)
         else:
-            shape = self.shape()
+            shape = max((self.shape() for _ in range(self.choice([1, 1, 4]))), key=math.prod)
             name = self.parameter(
                 shape if len(shape) >= least_rank else self.shape(least_rank), self.real if floats else None
             )
@@ -273,7 +273,6 @@ class Writer:
         x, shape = self.operand(1)
         return self.choice([
             lambda: f"{x}.{self.choice(['T', 'mT', 'copy()'])}",
-            lambda: f"permute_dims({x}, {spelled(self.random.sample(range(len(shape)), len(shape)))})",
             lambda: f"swapaxes({x}, {self.axis(shape)}, {self.axis(shape)})",
             lambda: f"reshape({x}, {self.regrouped(shape)})",
             lambda: f"{x}.reshape{self.regrouped(shape)}",
@@ -282,6 +281,10 @@ class Writer:
             lambda: f"broadcast_to({x}, {spelled(self.widened((1, *shape)))})",
             lambda: f"split({x}, {self.choice([2, 3, [1], [2, 5]])}, {self.axis(shape)})[1]",
         ])()  # fmt: skip
+
+    def permutation(self):
+        x, shape = self.operand(2)
+        return f"permute_dims({x}, {spelled(self.random.sample(range(len(shape)), len(shape)))})"
 
     def gather(self):
         x, shape = self.operand(1)
@@ -430,8 +433,9 @@ class Writer:
         return f"linalg.{kind}({a}{f', {self.shaped(sides)}' if kind == 'solve' else ''})"
 
     def expression(self):
-        weights = {self.pointwise: 30, self.view: 18, self.fold: 14, self.product: 16, self.einsum: 5,
-                   self.layer: 6, self.join: 4, self.gather: 4, self.image: 2, self.solve: 0.7}  # fmt: skip
+        weights = {self.pointwise: 30, self.view: 16, self.fold: 14, self.product: 16, self.einsum: 5,
+                   self.layer: 6, self.join: 4, self.gather: 4, self.image: 2, self.solve: 0.7,
+                   self.permutation: 5}  # fmt: skip
         return self.weighted(weights)()
 
     # Statements

@@ -72,6 +72,16 @@ def clip(x, low=None, high=None):
     return x if high is None else minimum(x, high)
 
 
+class Add:
+    """`np.add`, whose own `at` misreads values that broadcast against an index of rank 2."""
+
+    __call__ = staticmethod(np.add)
+
+    @staticmethod
+    def at(a, indices, b):
+        np.add.at(a, indices, np.array(np.broadcast_to(b, a[indices].shape)))
+
+
 def plus_zero(x):
     return x + x.dtype.type(0) if is_float(x) else x
 
@@ -322,15 +332,15 @@ def overloaded(name, on_arrays):
 
 
 FROM_NUMPY = """outer permute_dims transpose swapaxes reshape broadcast_to concat concatenate stack split pad
-argmax argmin sqrt where zeros ones full zeros_like ones_like full_like eye arange array asarray pi inf nan
-take add"""
+argmax argmin sqrt where zeros ones full zeros_like ones_like full_like eye arange array asarray
+pi inf nan take"""
 
 
 def library(rng=None):
     """The names that a plan starts with."""
     operations = Operations(rng)
     names = {name: getattr(operations, name) for name in dir(Operations) if not name.startswith("_")}
-    names |= {"astype": astype, "maximum": maximum, "minimum": minimum, "clip": clip}
+    names |= {"astype": astype, "maximum": maximum, "minimum": minimum, "clip": clip, "add": Add()}
     names["linalg"] = SimpleNamespace(
         **{name: names.pop(name) for name in ("solve", "inv", "cholesky", "norm")}
     )
