@@ -172,6 +172,10 @@ def test_every_remainder_of_a_product(kiln, backend):
         assert_same(found, a[:m, :k] @ b[:k, :n] + 0, (m, n, k))
 
 
+def test_check_takes_one_nan_for_another(kiln):
+    kiln("check", kiln.plan("def k(x: f32[40]): return max(sqrt(-abs(x)))"), "--target", "native")
+
+
 def test_one_index_many_times(kiln):
     plan = kiln.plan("""
         def constant(y: Mut[i32[2]], v: i32[9]): add.at(y, [1] * 9, v)

@@ -27,7 +27,7 @@ int64_t differing_cells(const Argument *argument, const void *found, const void 
     int64_t cells = shape_cells(argument->shape), differing = 0;
     for (int64_t cell = cells - 1; cell >= 0; cell--) {
         Bits a = cell_bits(type, found, cell), b = cell_bits(type, expected, cell);
-        if (a == b || (is_nan(type, a) && is_nan(type, b) && !is_poison(type, a))) continue;
+        if (a == b || (is_nan(type, a) && is_nan(type, b))) continue;
         differing++;
         *first = cell;
     }
