@@ -168,7 +168,6 @@ static const char *module_name(Writer *w, const char *stem)
 void write_fortran_module(Text *out, const Module *module, const char *stem)
 {
     Job *job = out->job;
-    check_symbols(job, module);
     Writer w = {job, .sizes = {job}, .interfaces = {job}, .procedures = {job}};
     EACH(kernel, module->kernels) put_kernel(&w, kernel);
     put(out, "! %s\nmodule %s\n%s\n%s%s  interface%s  end interface\n\ncontains\n%s\nend module\n",

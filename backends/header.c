@@ -110,7 +110,6 @@ const char *generated_notice(Job *job, const Module *module)
 
 void write_header(Text *out, const Module *module)
 {
-    check_symbols(out->job, module);
     const char *guard = module->kernels.count ? module->kernels.at[0].symbol : "none";
     put(out, "/* %s */\n", generated_notice(out->job, module));
     put(out, "#ifndef KILN_KERNELS_%s_H\n#define KILN_KERNELS_%s_H\n\n%s\n", guard, guard, runtime_header);

@@ -12,10 +12,11 @@
 
 #include "ir/module.h"
 
-/* Fails if a kernel's symbol cannot be a C function, or collides with a name made for another. */
+/* Fails if a kernel's symbol cannot be a C function, or collides with a name made for another. Every back
+ * end counts on this having passed. */
 void check_symbols(Job *job, const Module *module);
 
-/* The header, for C99 and C++. Both writers call check_symbols. */
+/* The header, for C99 and C++. */
 void write_header(Text *out, const Module *module);
 /* An iso_c_binding module, named after `stem`, for the same functions. */
 void write_fortran_module(Text *out, const Module *module, const char *stem);

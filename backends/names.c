@@ -38,18 +38,22 @@ static const char math_library[] =
 
 /* A kernel of one of these names would replace the C library's function in the whole program. */
 static const char c_library[] =
-    "main std abort abs accept access alarm aligned_alloc alloca assert atexit atof atoi atol bcmp bcopy "
-    "bind "
-    "bsearch bzero calloc clock clone close connect div dup execl execv execve exit fclose fflush ffs fgetc "
-    "fgets fopen fork fpclassify fprintf fputc fputs fread fscanf fseek ftell fwrite getc getchar getenv "
-    "gettext imaxabs index isalnum isalpha isascii isblank iscntrl isdigit isfinite isgraph isgreater isless "
-    "islower isnormal isprint ispunct isspace isunordered isupper isxdigit kill labs ldiv link listen llabs "
-    "longjmp memchr memcmp memcpy memmove mempcpy memset mmap munmap nice open pause perror pipe poll "
-    "posix_memalign printf putc putchar puts qsort raise rand random read realloc recv remove rename rewind "
-    "rindex scanf select send setjmp signal sleep snprintf socket sprintf srand sscanf stat stpcpy strcat "
-    "strchr strcmp strcpy strcspn strdup strerror strftime strlen strncat strncmp strncpy strndup strnlen "
-    "strpbrk strrchr strspn strstr strtod strtof strtok strtol sync system time times toascii tolower "
-    "toupper truncate unlink vfork wait write";
+    "BUFSIZ FILE HUGE_VAL abort abs accept access alarm aligned_alloc alloca asctime assert atexit atof "
+    "atoi atol atoll basename bcmp bcopy bind brk bsearch bzero calloc chdir chmod clearerr clock "
+    "clock_gettime clone close connect creat ctime difftime dirname div dlclose dlopen dlsym double_t "
+    "drand48 dup environ execl execv execve exit fclose fcntl feof ferror fflush ffs fgetc fgets fileno "
+    "float_t fopen fork fpclassify fprintf fputc fputs fread freopen fscanf fseek fstat ftell fwrite getc "
+    "getchar getenv getline getpid gets gettext gmtime imaxabs index ioctl isalnum isalpha isascii isblank "
+    "iscntrl isdigit isfinite isgraph isgreater isless islower isnormal isprint ispunct isspace isunordered "
+    "isupper isxdigit kill labs ldiv link listen llabs lldiv localtime longjmp lseek main memalign memchr "
+    "memcmp memcpy memmove mempcpy memset mkdir mktime mmap mprotect munmap nice open pause perror pipe "
+    "poll posix_memalign printf putc putchar putenv puts qsort raise rand random read realloc realpath recv "
+    "remove rename rewind rindex rmdir sbrk scanf select send setbuf setenv setjmp setlocale setvbuf signal "
+    "signgam sleep snprintf socket sprintf srand srandom sscanf ssize_t stat std stpcpy strcasecmp strcat "
+    "strchr strcmp strcoll strcpy strcspn strdup strerror strftime strlen strncat strncmp strncpy strndup "
+    "strnlen strpbrk strrchr strspn strstr strtod strtof strtok strtol strtoll strtoul strtoull sync "
+    "syscall sysconf system time times tmpfile toascii tolower toupper truncate ungetc unlink usleep va_arg "
+    "va_end va_list va_start valloc vfork vfprintf vprintf vsnprintf vsprintf wait write";
 
 static bool is_listed(const char *list, const char *name, size_t length)
 {
@@ -155,9 +159,19 @@ static void claim_symbol(Job *job, Map *owners, const Kernel *kernel, const char
     const Kernel **owner = (const Kernel **)map_slot(job, owners, symbol, strlen(symbol));
     if (*owner)
         fail(job, kernel->graph->signature.place,
-             "kernels '%s' and '%s' both need the C name '%s': rename one", (*owner)->graph->signature.name,
+             "kernels '%s' and '%s' both need the name %s in C: rename one", (*owner)->graph->signature.name,
              kernel->graph->signature.name, symbol);
     *owner = kernel;
+}
+
+static const char *objection_to(const char *symbol)
+{
+    if (!is_ascii_word(symbol)) return "in C a name has ASCII letters, digits and '_', and no digit first";
+    if (is_in_reserved_space(symbol) || *symbol == '_')
+        return "names that hold '__', or start with '_' or 'kiln_', are reserved";
+    if (is_reserved(symbol) || is_library_name(symbol))
+        return "C, C++ or their libraries use that name. Rename it, or give a --prefix";
+    return NULL;
 }
 
 void check_symbols(Job *job, const Module *module)
@@ -166,21 +180,8 @@ void check_symbols(Job *job, const Module *module)
     EACH(kernel, module->kernels) {
         const char *symbol = kernel->symbol;
         Place place = kernel->graph->signature.place;
-        if (!is_ascii_word(symbol))
-            fail(job, place,
-                 "a kernel cannot be called '%s' in C: use ASCII letters, digits and '_', and no digit first",
-                 symbol);
-        if (is_in_reserved_space(symbol))
-            fail(job, place,
-                 "a kernel cannot be called '%s' in C: names that hold '__', or start with 'kiln_' or with "
-                 "'_' "
-                 "and a capital, are reserved",
-                 symbol);
-        if (is_reserved(symbol) || is_library_name(symbol))
-            fail(job, place,
-                 "a kernel cannot be called '%s', since C, C++ or their libraries use that name: rename it, "
-                 "or give a --prefix",
-                 symbol);
+        const char *objection = objection_to(symbol);
+        if (objection) fail(job, place, "a kernel cannot be called '%s': %s", symbol, objection);
         claim_symbol(job, &owners, kernel, symbol);
         claim_symbol(job, &owners, kernel, formatted(job, "%s_with", symbol));
         claim_symbol(job, &owners, kernel, formatted(job, "%s_scratch_bytes", symbol));

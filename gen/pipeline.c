@@ -142,7 +142,6 @@ Compiled compile_plan(Job *job, const Source *source, const CompileOptions *opti
 {
     if (options->dump_after) check_pass_name(job, options->dump_after);
     FrontOptions front = options->front;
-    front.prefix = options->prefix;
     Plan plan = read_plan(job, source, &front);
     Compiled compiled = {{source->name, options->targets, options->unchecked}, plan.loaded_files};
     Pipeline pipeline = {job, options, &compiled.module};

@@ -1,5 +1,6 @@
 """The command's options, exit statuses and outputs, and what it leaves behind when it fails."""
 
+import itertools
 import json
 import os
 import resource
@@ -56,6 +57,8 @@ def script(folder, text):
         ("gen test.plan -o x.o --backend tcc", "only runs kernels"),
         ("gen test.plan -o x.c --backend llvm", "comes from --backend c"),
         ("gen test.plan -o x.ll --backend c", "needs --backend llvm"),
+        ("tune test.plan -o ./test.plan", "is the plan"),
+        ("gen test.plan -o x.c --depfile test.plan", "is the plan"),
         ("check test.plan --threads 1,0", "from 1 to"),
         ("bench test.plan --threads 1,2", "only kiln check takes a list"),
         ("run test.plan scale factor=1 -o y.npy", "scale needs x=VALUE, of type f32[5]"),
@@ -158,6 +161,28 @@ class TestFailuresChangeNothing:
 
         assert "cannot write x.c: File too large" in self.fails(kiln, plan, "-o", "x.c", preexec_fn=limit)
         assert "No space left" in self.fails(kiln, plan, "-o", "x.c", "--depfile", "/dev/full")
+
+    @pytest.mark.packaging
+    def test_each_allocation_failing(self, kiln, plan, sh, tmp_path_factory):
+        library = tmp_path_factory.mktemp("preload") / "fail.so"
+        source = """#include <errno.h>
+            #include <stdlib.h>
+            void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
+            static int fails(void) { static int n; return n++ >= atoi(getenv("GRANTED")) && (errno = ENOMEM); }
+            void *malloc(size_t n) { return fails() ? NULL : __libc_malloc(n); }
+            void *calloc(size_t n, size_t m) { return fails() ? NULL : __libc_calloc(n, m); }
+            void *realloc(void *p, size_t n) { return fails() ? NULL : __libc_realloc(p, n); }"""
+        sh("cc", "-shared", "-fPIC", "-xc", "-", "-o", library, input=source)
+        before = snapshot(kiln.folder)
+        for granted in itertools.count():
+            env = {"LD_PRELOAD": library, "GRANTED": granted}
+            done = kiln("gen", plan, "-o", "x.c", *QUICK, env=env, status=None)
+            if done.returncode == 0:
+                break
+            assert (done.returncode, "memory" in done.stderr) == (1, True), done.stderr
+            assert snapshot(kiln.folder) == before
+        assert granted > 3
+        assert snapshot(kiln.folder).keys() == before.keys()
 
     @pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
     def test_an_interrupt(self, kiln, plan, interrupt):

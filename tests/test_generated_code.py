@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.packaging
+
 OK, NO_MEMORY, OVERLAP, BAD_INDEX = range(4)
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 # Each way to make a shared library: the back end, the targets and the compiler.
@@ -430,13 +432,27 @@ def test_large_constants_are_found_from_any_folder(kiln, sh, compiler):
     (kiln.folder / "made").mkdir()
     plan = kiln.plan('def add_table(x: f32[9000]): return x + load("table.npy")')
     kiln("gen", plan, "--target", "native", "-o", "made/k 1.c")
-    moved = Path(shutil.move(kiln.folder / "made", kiln.folder / "größer %d place"))
+    moved = Path(shutil.move(kiln.folder / "made", kiln.folder / 'größer %d "pl\\ace'))
     assert (moved / "k 1.c").stat().st_size < 30_000
-    sh(compiler, *STRICT, "-O2", "-fPIC", "-shared", moved / "k 1.c", "-o", kiln.folder / "k.so", cwd="/")
+    flags = ["-O2", "-fPIC", "-shared"] + ["-flto=1", "-flto-partition=max"] * (compiler == "gcc")
+    sh(compiler, *STRICT, *flags, moved / "k 1.c", "-o", kiln.folder / "k.so", cwd="/")
     x, out = integers(1, 9000), nans(9000)
     pointers = (ctypes.c_void_p(array.ctypes.data) for array in (x, out))
     assert ctypes.CDLL(str(kiln.folder / "k.so")).add_table(*pointers) == OK
     assert np.array_equal(out, x[0] + table)
+
+
+def test_assembly_holds_its_large_constants(kiln, sh):
+    np.save(kiln.folder / "table.npy", np.arange(9000.0))
+    kiln("gen", kiln.plan('def look(i: i32): return load("table.npy")[i]'), "-o", "k.s")
+    program = '#include "k.h"\nint main(void) { double y; return look(8765, &y) || y != 8765; }'
+    build_and_run(kiln, sh, "gcc", program, "k.s")
+
+
+def test_the_stack_is_small_even_without_optimisation(kiln, sh):
+    chain = "".join(f"    x = x * x + {i}\n" for i in range(600))
+    kiln("gen", kiln.plan(f"def f(x: f32[1000]):\n{chain}    return x"), "--target", "x86-64-v4", "-o", "k.c")
+    sh("gcc", "-O0", "-Werror=stack-usage=65536", "-c", "k.c", cwd=kiln.folder)
 
 
 def test_contexts_threads_and_allocation(kiln, sh):

@@ -61,6 +61,7 @@ def test_every_way_to_call(kernels):
         kernels.layer(X, W, 2.0),
         kernels.layer(X, packed, 2.0),
         kernels.layer(X, packed, 2),
+        kernels.layer(X, W, np.float32(2)),
         kernels["layer"](gain=np.float32(2), w=Foreign(W), x=Foreign(X)),
     ):
         np.testing.assert_array_equal(result, 2 * X @ W, strict=True)
@@ -165,6 +166,8 @@ def test_jit_follows_types_layouts_helpers_and_constants(module):
         (wide, wide, 0.01),
         (wide, wide, 0.02),
         (wide, wide, 0.02, 1),
+        (X, X, np.float64(0.01)),
+        (wide, wide, 0.03),
         (wide.T, wide.T, 0.01),
         (wide[:, ::2], wide[:2, 1:4], np.float64(0.03)),
         (X, X, np.float32(0.01)),

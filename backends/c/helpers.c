@@ -10,23 +10,6 @@
 
 #include <string.h>
 
-#define AVX2_FEATURES "avx2,fma,bmi,bmi2"
-#define VZEROUPPER "__builtin_ia32_vzeroupper();"
-
-static const Dialect dialects[TARGET_COUNT] = {
-    [TARGET_GENERIC] = {"generic"},
-    [TARGET_X86_64] = {"sse2", NULL, "__x86_64__"},
-    [TARGET_X86_64_V3] = {"avx2", AVX2_FEATURES, "__x86_64__", .epilogue = VZEROUPPER},
-    [TARGET_X86_64_V4] = {"avx512", AVX2_FEATURES ",avx512f,avx512vl,avx512bw,avx512dq,avx512cd",
-                          "__x86_64__", .epilogue = VZEROUPPER, .mask_registers = true},
-    [TARGET_AARCH64] = {"neon", NULL, "__aarch64__", "arm_neon.h"},
-};
-
-const Dialect *dialect_of(const Target *target)
-{
-    return &dialects[target->id];
-}
-
 /* A row applies to a target, a type and a width if it has all three. */
 enum {
     ISO = 1 << TARGET_GENERIC,

@@ -1,4 +1,5 @@
-/* Types, literals and the parts of the runtime, each written into the file when it is first needed. */
+/* Dialects, types, literals and the parts of the runtime, each written into the file when it is first needed.
+ */
 #include "backends/c/spell.h"
 
 #include "backends/interface.h"
@@ -7,6 +8,23 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+
+#define AVX2_FEATURES "avx2,fma,bmi,bmi2"
+#define VZEROUPPER "__builtin_ia32_vzeroupper();"
+
+static const Dialect dialects[TARGET_COUNT] = {
+    [TARGET_GENERIC] = {"generic"},
+    [TARGET_X86_64] = {"sse2", NULL, "__x86_64__"},
+    [TARGET_X86_64_V3] = {"avx2", AVX2_FEATURES, "__x86_64__", .epilogue = VZEROUPPER},
+    [TARGET_X86_64_V4] = {"avx512", AVX2_FEATURES ",avx512f,avx512vl,avx512bw,avx512dq,avx512cd",
+                          "__x86_64__", .epilogue = VZEROUPPER, .mask_registers = true},
+    [TARGET_AARCH64] = {"neon", NULL, "__aarch64__", "arm_neon.h"},
+};
+
+const Dialect *dialect_of(const Target *target)
+{
+    return &dialects[target->id];
+}
 
 static const char *const runtime_parts[] = {
     [RUNTIME_VECTORS] =

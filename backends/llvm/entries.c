@@ -314,7 +314,6 @@ static void spell_packer(Unit *u, const Kernel *kernel, const Packer *packer)
 void spell_module(Unit *u)
 {
     Targets targets = u->source->targets;
-    check_symbols(u->job, u->source);
     bool chooses = targets.count > 1 && spelling_of(LAST(targets))->needs.leaf_1_ecx;
     Value best_target = chooses && u->source->kernels.count ? spell_best_target(u) : NULL;
     EACH(kernel, u->source->kernels) {

@@ -121,7 +121,6 @@ static Module for_this_process(Job *job, const Module *module)
 
 Loaded *load_through_orc(Job *job, const Module *module)
 {
-    check_symbols(job, module); /* as the caller spelled them */
     Module own = for_this_process(job, module);
     Linking linking = {emit_through_llvm(job, &own, EMIT_OBJECT, NULL), exports_of(job, module),
                        exports_of(job, &own)};

@@ -123,6 +123,7 @@ static void compile_request(Job *job, void *data)
     PUSH(job, options.targets, target_native(job));
     Source source = {given->plan_name ? given->plan_name : "<plan>", request->plan, strlen(request->plan)};
     Module compiled = compile_plan(job, &source, &options).module;
+    check_symbols(job, &compiled);
 
     kiln_module *module = request->module;
     module->loaded = (options.through_routines ? load_through_tcc : load_through_orc)(job, &compiled);

@@ -3,6 +3,7 @@
 #include "gen/cli/frame.h"
 #include "gen/cli/machine.h"
 #include "gen/cli/samples.h"
+#include "ir/cell.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -29,11 +30,8 @@ static double passes(const GraphLoop *loop, const void *const *inputs)
     const Node *limit = loop->limit;
     while (limit && limit->kind == NODE_POINTWISE && limit->op == OP_CONVERT) limit = limit->args[0];
     int64_t count = limit ? 1 : loop->count;
-    if (limit && limit->kind == NODE_PARAMETER) {
-        Bits bits = 0;
-        memcpy(&bits, inputs[limit->argument], (size_t)type_size(limit->type));
-        count = MAX(0, bits_to_integer(limit->type, bits));
-    }
+    if (limit && limit->kind == NODE_PARAMETER)
+        count = MAX(0, bits_to_integer(limit->type, cell_load(limit->type, inputs[limit->argument], 0)));
     return (double)count * passes(loop->scope, inputs);
 }
 

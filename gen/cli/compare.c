@@ -1,13 +1,13 @@
 #include "gen/cli/compare.h"
 
+#include "ir/cell.h"
+
 #include <math.h>
 #include <string.h>
 
 Bits cell_bits(Type type, const void *cells, int64_t cell)
 {
-    Bits bits = 0;
-    memcpy(&bits, (const char *)cells + cell * type_size(type), (size_t)type_size(type));
-    return bits;
+    return cell_load(MAX(type, TYPE_U8), cells, cell);
 }
 
 bool is_nan(Type type, Bits bits)

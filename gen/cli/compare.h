@@ -4,6 +4,7 @@
 
 #include "gen/cli/frame.h"
 
+/* Unlike cell_load, it shows a bool that is neither 0 nor 1. */
 Bits cell_bits(Type type, const void *cells, int64_t cell);
 bool is_nan(Type type, Bits bits);
 bool is_poison(Type type, Bits bits);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { GEN = 1, CHECK = 2, RUN = 4, BENCH = 8, EXPLAIN = 16, TUNE = 32 };
 enum { RUNNERS = CHECK | RUN | BENCH | TUNE, ALL = RUNNERS | GEN | EXPLAIN };
@@ -195,6 +196,14 @@ static const CommandRow *command_named(Job *job, const char *name)
     fail(job, NOWHERE, "unknown command '%s': choose from gen, check, run, bench, explain and tune", name);
 }
 
+static void refuse_the_plan_as_output(Job *job, const Request *request, const char *path)
+{
+    struct stat plan, output;
+    if (stat(request->plan, &plan) == 0 && stat(path, &output) == 0 && S_ISREG(plan.st_mode) &&
+        plan.st_dev == output.st_dev && plan.st_ino == output.st_ino)
+        fail(job, NOWHERE, "%s is the plan, so it cannot be an output", path);
+}
+
 void read_command_line(Job *job, Request *request, int count, char **words)
 {
     bool given[OPTION_COUNT] = {0};
@@ -217,5 +226,7 @@ void read_command_line(Job *job, Request *request, int count, char **words)
         fail(job, NOWHERE, "--tuning and --random-schedule exclude each other");
     request->command = row->command;
     request->plan = operands.at[1];
+    EACH(output, request->outputs) refuse_the_plan_as_output(job, request, *output);
+    if (request->depfile) refuse_the_plan_as_output(job, request, request->depfile);
     request->operands = (Strings){operands.at + 2, operands.count - 2};
 }

@@ -1,5 +1,6 @@
 #include "gen/cli/request.h"
 
+#include "backends/interface.h"
 #include "backends/llvm/llvm.h"
 #include "backends/tcc/tcc.h"
 #include "gen/cli/tools.h"
@@ -68,7 +69,9 @@ Compiled compile_request(Job *job, Request *request, Backend backend, Targets ta
     options.front.load_folder = folder_of(job, request->plan);
     options.targets = backend == BACKEND_INTERP ? (Targets){0} : targets;
     options.through_routines = backend == BACKEND_TCC;
-    return compile_plan(job, &request->source, &options);
+    Compiled compiled = compile_plan(job, &request->source, &options);
+    check_symbols(job, &compiled.module);
+    return compiled;
 }
 
 static void compile_for_report(Job *job, void *data)

@@ -1,6 +1,6 @@
 #include "gen/cli/samples.h"
 
-#include <string.h>
+#include "ir/cell.h"
 
 enum { PLAIN_INTEGER_BOUND = 128, LOOP_PASS_BOUND = 1024 };
 
@@ -68,8 +68,7 @@ const void *const *sample_inputs(Job *job, const Graph *graph, Sampling sampling
                 : type == TYPE_BOOL ? 2 * fraction
                 : bounds[i] ? (double)sample_index(argument, cell, fraction, bounds[i] >> sampling.halvings)
                             : (2 * fraction - 1) * (PLAIN_INTEGER_BOUND >> MIN(sampling.halvings, 8));
-            Bits bits = bits_of_double(type, value);
-            memcpy(cells + cell * size, &bits, (size_t)size);
+            cell_store(type, cells, cell, bits_of_double(type, value));
         }
         inputs[i] = cells;
     }

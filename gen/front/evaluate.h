@@ -64,9 +64,4 @@ void trace_kernels(Evaluator *ev);
 /* What -D puts in place of a value that the top level assigns to `name`. */
 Value overridden(Evaluator *ev, const char *name, Value value);
 
-/* names.c */
-
-/* Adds a kernel's names in C to `symbols`, and refuses any that C, its library or another kernel has. */
-void claim_symbols(Job *job, Map *symbols, const char *prefix, const Signature *kernel);
-
 #endif

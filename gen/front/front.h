@@ -10,7 +10,6 @@ typedef struct {
     Strings definitions;     /* "NAME=VALUE" */
     const char *load_folder; /* what `load` is relative to; NULL refuses it */
     bool confine_loads;      /* `load` may not leave that folder */
-    const char *prefix;      /* of the kernels' symbols, which are checked with it; or NULL */
 } FrontOptions;
 
 typedef struct {

@@ -257,8 +257,15 @@ static Graph *graph_of_kernel(Evaluator *ev, const Kernel *kernel)
 
 void trace_kernels(Evaluator *ev)
 {
-    Map symbols = {0};
-    EACH(kernel, ev->kernels) claim_symbols(ev->job, &symbols, ev->options->prefix, &(*kernel)->signature);
+    Map names = {0};
+    EACH(kernel, ev->kernels) {
+        const Signature *signature = &(*kernel)->signature;
+        void **taken = map_slot(ev->job, &names, signature->name, strlen(signature->name));
+        if (*taken)
+            fail(ev->job, signature->place,
+                 "there are two kernels called '%s': name one with @export(\"...\")", signature->name);
+        *taken = *kernel;
+    }
     EACH(kernel, ev->kernels) {
         Graph *graph = graph_of_kernel(ev, *kernel);
         PUSH(ev->job, ev->plan->kernels, graph);

@@ -163,7 +163,8 @@ static Token scan_number(Lexer *lexer, Token token)
     return token;
 }
 
-bool is_listed(const char *words, const char *word, size_t length)
+/* `words` has a space on either side of each. */
+static bool is_listed(const char *words, const char *word, size_t length)
 {
     for (const char *at = words; (at = strchr(at + 1, word[0]));)
         if (at[-1] == ' ' && strncmp(at, word, length) == 0 && at[length] == ' ') return true;

@@ -43,7 +43,4 @@ Token next_token(Lexer *lexer);
 /* Appends the character or escape of a string that starts at `at`, and returns where the next starts. */
 size_t read_character(const Lexer *lexer, size_t at, bool raw, Text *out);
 
-/* `words` has a space on either side of each. */
-bool is_listed(const char *words, const char *word, size_t length);
-
 #endif
