@@ -166,7 +166,8 @@ static void claim_symbol(Job *job, Map *owners, const Kernel *kernel, const char
 
 static const char *objection_to(const char *symbol)
 {
-    if (!is_ascii_word(symbol)) return "in C a name has ASCII letters, digits and '_', and no digit first";
+    if (!is_ascii_word(symbol))
+        return "in C a name has only ASCII letters, digits and '_', and no digit first";
     if (is_in_reserved_space(symbol) || *symbol == '_')
         return "names that hold '__', or start with '_' or 'kiln_', are reserved";
     if (is_reserved(symbol) || is_library_name(symbol))

@@ -141,8 +141,7 @@ static void check_pass_name(Job *job, const char *name)
 Compiled compile_plan(Job *job, const Source *source, const CompileOptions *options)
 {
     if (options->dump_after) check_pass_name(job, options->dump_after);
-    FrontOptions front = options->front;
-    Plan plan = read_plan(job, source, &front);
+    Plan plan = read_plan(job, source, &options->front);
     Compiled compiled = {{source->name, options->targets, options->unchecked}, plan.loaded_files};
     Pipeline pipeline = {job, options, &compiled.module};
     for (int i = 0; i < options->targets.count; i++)

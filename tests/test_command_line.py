@@ -168,7 +168,8 @@ class TestFailuresChangeNothing:
         source = """#include <errno.h>
             #include <stdlib.h>
             void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
-            static int fails(void) { static int n; return n++ >= atoi(getenv("GRANTED")) && (errno = ENOMEM); }
+            static int n;
+            static int fails(void) { return n++ >= atoi(getenv("GRANTED")) && (errno = ENOMEM); }
             void *malloc(size_t n) { return fails() ? NULL : __libc_malloc(n); }
             void *calloc(size_t n, size_t m) { return fails() ? NULL : __libc_calloc(n, m); }
             void *realloc(void *p, size_t n) { return fails() ? NULL : __libc_realloc(p, n); }"""

@@ -36,8 +36,9 @@ int main(int count, char **words)
     Session session = {count, words};
     bool done = attempt(&job, obey, &session);
     if (!done) fprintf(stderr, "%s\n", job_error(&job));
+    bool misused = session.request.misused && !job.out_of_memory;
     job_free(&job);
-    if (session.request.misused) {
+    if (misused) {
         fputs("Try 'kiln --help'.\n", stderr);
         return EXIT_USAGE;
     }
