@@ -2,13 +2,15 @@
 
 #include "gen/files/files.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <ftw.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
 
@@ -23,8 +25,9 @@ static const char *make_folder(Staging *staging, const char *parent, const char 
     /* A leading "./" keeps a tool from taking the path for an option. */
     char *folder = formatted(staging->job, "%s%s/.kiln-XXXXXX", *parent == '/' ? "" : "./", parent);
     PUSH(staging->job, staging->folders, folder);
-    if (!mkdtemp(folder)) fail_to_write(staging, name);
-    return folder;
+    if (mkdtemp(folder)) return folder;
+    staging->folders.count--; /* that name may be another program's */
+    fail_to_write(staging, name);
 }
 
 static void write_text(const Staging *staging, const char *path, const char *name, const Text *text)
@@ -120,11 +123,20 @@ static void work_and_commit(Job *job, void *data)
     commit(&transaction->staging);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+/* nftw and opendir allocate, and this may follow a failure to. */
+static void remove_tree(int parent, const char *name)
 {
-    (void)status, (void)kind, (void)walk;
-    remove(path);
-    return 0;
+    if (unlinkat(parent, name, 0) == 0) return;
+    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    if (folder < 0) return;
+    _Alignas(struct dirent64) char entries[1024];
+    for (ssize_t length; (length = getdents64(folder, entries, sizeof entries)) > 0;)
+        for (const char *at = entries; at < entries + length; at += ((const struct dirent64 *)at)->d_reclen) {
+            const char *inner = ((const struct dirent64 *)at)->d_name;
+            if (strcmp(inner, ".") != 0 && strcmp(inner, "..") != 0) remove_tree(folder, inner);
+        }
+    close(folder);
+    unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 void with_staging(Job *job, void (*work)(Staging *staging, void *data), void *data)
@@ -140,7 +152,7 @@ void with_staging(Job *job, void (*work)(Staging *staging, void *data), void *da
     sigprocmask(SIG_BLOCK, &staging->interrupts, &staging->usual_mask);
 
     bool done = attempt(job, work_and_commit, &transaction);
-    EACH(folder, staging->folders) nftw(*folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    EACH(folder, staging->folders) remove_tree(AT_FDCWD, *folder);
     if (!done && pending_interrupt(staging)) fputs("error: interrupted; no file was changed\n", stderr);
     sigprocmask(SIG_SETMASK, &staging->usual_mask, NULL); /* a pending interrupt ends kiln here */
     if (!done) fail_again(job);
