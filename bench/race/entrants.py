@@ -78,7 +78,7 @@ class JustInTime:
             for (size_t n = 0; n < kernel->argument_count; n++)
                 if (kernel->arguments[n].packed)
                     kiln_pack(kernel, n, args[n], packed[n] = aligned(kernel->arguments[n].packed_bytes));"""
-        link = [f"-I{ROOT}/runtime", *native.libraries_in(BUILD), "-lkiln"]
+        link = [*native.libraries_in(BUILD), "-lkiln"]
         return Binding(declarations, setup, "scratch_bytes", "plain", "with_context", link)
 
 
@@ -119,5 +119,9 @@ def build(binding: Binding, kernel: Kernel, settings: Settings, work: Path) -> c
             return {binding.plain}({arguments});
         }}"""
     return native.build(
-        source, "gcc", [*settings.compiler_flags, "-fopenmp"], [*binding.link, "-fopenmp"], work
+        source,
+        "gcc",
+        [*settings.compiler_flags, "-fopenmp", f"-I{ROOT}/runtime"],
+        [*binding.link, "-fopenmp"],
+        work,
     )
