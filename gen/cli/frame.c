@@ -26,7 +26,7 @@ static Region map_region(Job *job, Frame *frame, size_t bytes, bool sparse)
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | (sparse ? MAP_NORESERVE : 0);
     char *mapping = mmap(NULL, region.bytes + 2 * page, PROT_NONE, flags, -1, 0);
     if (mapping != MAP_FAILED) LAST(frame->regions).pages = region.pages = mapping + page;
-    if (!region.pages || mprotect(region.pages, region.bytes, PROT_READ | PROT_WRITE) != 0)
+    if (!region.pages || (region.bytes && mprotect(region.pages, region.bytes, PROT_READ | PROT_WRITE) != 0))
         fail(job, NOWHERE, "cannot allocate %zu bytes to run %s: %s", bytes, frame->kernel->symbol,
              strerror(errno));
     if (!sparse) {
