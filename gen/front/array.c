@@ -109,11 +109,11 @@ Value new_relative(Evaluator *ev, const Array *base, Shape shape)
     Array *array = on_new_storage(ev, graph_reshape(graph_of(ev), read_array(ev, base), shape));
     Storage *storage = array->storage, *elder = base->storage;
     storage->row_major = shape.rank <= 1;
-    if (elder->read_only || elder->trace != ev->trace)
+    bool writable = !elder->read_only && elder->trace == ev->trace;
+    if (!writable || base->broadcast)
         storage->read_only = "depending on NumPy's memory layout, a reshape may have left it sharing cells "
                              "that are read-only. Write to a copy() instead";
-    array->broadcast = base->broadcast;
-    if (!storage->read_only) {
+    if (writable) {
         if (!elder->family) elder->family = elder;
         storage->family = elder->family;
     }
