@@ -75,8 +75,9 @@ static PyTypeObject *scalar_type(const kiln_argument *argument)
 
 static void *fitting_number(const kiln_argument *argument, PyObject *object, Slot *slot)
 {
-    if (argument->type >= KILN_F32 && PyFloat_CheckExact(object)) {
-        slot->value.f64 = PyFloat_AS_DOUBLE(object);
+    if (argument->type >= KILN_F32 && (PyFloat_CheckExact(object) || PyLong_CheckExact(object))) {
+        slot->value.f64 = PyFloat_AsDouble(object);
+        if (PyErr_Occurred()) return NULL;
         if (argument->type == KILN_F32) slot->value.f32 = (float)slot->value.f64;
         return &slot->value;
     }
@@ -213,14 +214,32 @@ static PyObject *call_if_fitting(Kernel *self, PyObject *const *values, PyObject
     return answer;
 }
 
+/* The position of the parameter that a keyword names. `out` comes after them all, and any other after that.
+ */
+static Py_ssize_t keyword_position(const Kernel *self, PyObject *keyword)
+{
+    for (Py_ssize_t i = 0; i < self->parameters; i++)
+        if (PyUnicode_CompareWithASCIIString(keyword, self->kernel->arguments[i].name) == 0) return i;
+    return self->parameters + (PyUnicode_CompareWithASCIIString(keyword, "out") != 0);
+}
+
 static PyObject *kernel_attempt(PyObject *object, PyObject *const *values, Py_ssize_t count,
                                 PyObject *keywords)
 {
     Kernel *self = (Kernel *)object;
-    bool has_out = keywords && PyTuple_GET_SIZE(keywords) == 1 &&
-                   PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, 0), "out") == 0;
-    if (count != self->parameters || (keywords && !has_out)) Py_RETURN_NOTIMPLEMENTED;
-    return call_if_fitting(self, values, has_out && values[count] != Py_None ? values[count] : NULL);
+    if (count > self->parameters) Py_RETURN_NOTIMPLEMENTED;
+    PyObject *ordered[MAX_ARGUMENTS + 1];
+    for (Py_ssize_t i = 0; i <= self->parameters; i++) ordered[i] = i < count ? values[i] : NULL;
+    Py_ssize_t missing = self->parameters - count;
+    for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); i++) {
+        Py_ssize_t position = keyword_position(self, PyTuple_GET_ITEM(keywords, i));
+        if (position > self->parameters || ordered[position]) Py_RETURN_NOTIMPLEMENTED;
+        ordered[position] = values[count + i];
+        missing -= position < self->parameters;
+    }
+    if (missing) Py_RETURN_NOTIMPLEMENTED;
+    PyObject *out = ordered[self->parameters];
+    return call_if_fitting(self, ordered, out == Py_None ? NULL : out);
 }
 
 static PyObject *kernel_call(PyObject *object, PyObject *const *values, size_t flags, PyObject *keywords)

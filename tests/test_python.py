@@ -61,6 +61,7 @@ def test_every_way_to_call(kernels):
         kernels.layer(X, W, 2.0),
         kernels.layer(X, packed, 2.0),
         kernels.layer(X, packed, 2),
+        kernels.layer(X, gain=2.0, w=packed),
         kernels.layer(X, W, np.float32(2)),
         kernels["layer"](gain=np.float32(2), w=Foreign(W), x=Foreign(X)),
     ):
@@ -92,6 +93,8 @@ def test_what_does_not_fit_is_named(module, kernels):
         (lambda: kernels.layer(X.tolist(), W, 1.0), TypeError, "not a list"),
         (lambda: kernels.layer(np.ma.array(X), W, 1.0), TypeError, "mask"),
         (lambda: kernels.layer(X, W), TypeError, "missing a required argument: 'gain'"),
+        (lambda: kernels.layer(X, W, x=X), TypeError, "multiple values"),
+        (lambda: kernels.layer(X, W, 10**400), OverflowError, "too large"),
         (lambda: kernels.layer(X, other, 1.0), TypeError, "packed for another kernel"),
         (
             lambda: kernels.layer(shared, W, 1.0, out=shared.ravel()[:12].reshape(3, 4)),
@@ -168,6 +171,9 @@ def test_jit_follows_types_layouts_helpers_and_constants(module):
         (wide, wide, 0.02, 1),
         (X, X, np.float64(0.01)),
         (wide, wide, 0.03),
+        (wide, wide, 0.03, 1),
+        (wide, wide, 0.03, 0),
+        (wide, wide, 0),
         (wide.T, wide.T, 0.01),
         (wide[:, ::2], wide[:2, 1:4], np.float64(0.03)),
         (X, X, np.float32(0.01)),

@@ -4,6 +4,7 @@ plan. Each new combination of argument types gets a kernel that calls the functi
 import ast
 import functools
 import inspect
+import operator
 import textwrap
 from collections.abc import Callable
 from types import FunctionType, ModuleType
@@ -165,6 +166,34 @@ class Specialiser:
         return self.compiled[entry], values
 
 
+def shortcut(kernel: kernels.Kernel, values: tuple[Any, ...], given: int) -> Callable[..., Any] | None:
+    """Calls the kernel if a later call is like this one, whose values from `given` on are defaults. Otherwise
+    it returns NotImplemented."""
+    kinds, defaults = tuple(map(type, values[:given])), values[given:]
+    if not defaults and all(type(value) is np.ndarray and value.ndim for value in values):
+        return kernel._attempt
+    passed = [i for i, value in enumerate(values) if isinstance(value, np.ndarray | np.generic | float)]
+    constants = [(i, value) for i, value in enumerate(values) if i not in passed]
+    try:
+        hash(tuple(constants))  # a list could change
+    except TypeError:
+        return None
+    if len(passed) != len(kernel.parameters):
+        return None
+    pick = operator.itemgetter(*passed) if len(passed) > 1 else lambda values: [values[i] for i in passed]
+
+    def attempt(*values: Any, out: Any = None, **keywords: Any) -> Any:
+        if keywords or tuple(map(type, values)) != kinds:
+            return NotImplemented
+        values += defaults
+        for position, constant in constants:
+            if values[position] is not constant:
+                return NotImplemented
+        return kernel._attempt(*pick(values), out=out)
+
+    return attempt
+
+
 def jit(function: Callable[..., Any] | None = None, /, *, engine: str | None = None) -> Callable[..., Any]:
     """Compiles a function for the dtypes, shapes and strides of each new call.
 
@@ -176,7 +205,7 @@ def jit(function: Callable[..., Any] | None = None, /, *, engine: str | None = N
         raise TypeError("kiln.jit needs a Python function")
     specialiser = Specialiser(function, engine)
     takes_out = "out" in specialiser.signature.parameters
-    recent: list[Callable[..., Any]] = []  # tried before the lookup: each declines other types at once
+    recent: list[Callable[..., Any]] = []  # tried before the lookup: each declines other calls at once
 
     @functools.wraps(function)
     def call(*values: Any, **keywords: Any) -> Any:
@@ -187,9 +216,8 @@ def jit(function: Callable[..., Any] | None = None, /, *, engine: str | None = N
         bound = specialiser.signature.bind(*values, **keywords)
         bound.apply_defaults()
         kernel, arguments = specialiser.kernel_for(bound.arguments)
-        plain = all(type(v) is float or (type(v) is np.ndarray and v.ndim) for v in bound.arguments.values())
-        if plain and kernel._attempt not in recent:
-            recent[:] = [kernel._attempt, *recent][:RECENT_KERNELS]
+        if not keywords and not takes_out and (found := shortcut(kernel, bound.args, len(values))):
+            recent[:] = [found, *recent][:RECENT_KERNELS]
         return kernel(*arguments, **out)
 
     return call
