@@ -40,6 +40,8 @@ def product(draw, t):
 def permutation(draw, t):
     shape = some_shape(draw, draw.choice([2, 2, 3, 4]))
     axes = tuple(draw.sample(range(len(shape)), len(shape)))
+    if draw.random() < 0.2:  # a batch of tiny matrices
+        shape, axes = [shape[0], draw.randint(2, 5), draw.randint(2, 5)], (0, 2, 1)
     return f"(x: {array(draw.choice([t, t, t, 'i32', 'u8']), shape)}): return permute_dims(x, {axes})"
 
 

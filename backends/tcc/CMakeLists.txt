@@ -51,8 +51,10 @@ add_custom_command(OUTPUT ${routines} DEPENDS ${generator} VERBATIM
   COMMAND ${CMAKE_COMMAND} -E make_directory new
   COMMAND ${generator} ${KILN_ROUTINE_TARGETS} ${drafts}
   COMMAND ${CMAKE_COMMAND} -E copy_if_different ${drafts} .)
-# They are generated kernels, not kiln's own code.
-set_source_files_properties(${routines} PROPERTIES COMPILE_OPTIONS "-O2;-g0;-fno-sanitize=all")
+# They are generated kernels, not kiln's own code. These passes of gcc's would only take time.
+set(idle_passes -fno-tree-vrp -fno-schedule-insns2 -fno-expensive-optimizations)
+set_source_files_properties(${routines} PROPERTIES
+  COMPILE_OPTIONS "-O2;-g0;-fno-sanitize=all;$<$<C_COMPILER_ID:GNU>:${idle_passes}>")
 
 find_package(Threads REQUIRED)
 target_sources(kiln_tcc PRIVATE compiler.c load.c stream.c ${routines} libtcc.o)

@@ -63,11 +63,38 @@ static int cover(int64_t extent, int size, Run runs[2])
     return extent % size && extent > 2L * size ? 2 : 1;
 }
 
+/* Tiny blocks that follow each other closely, in both arrays. */
+static bool call_stacked_transpose(Caller *c, Type type, Work work, Level rows, Level columns)
+{
+    if (MAX(rows.count, columns.count) > MAX_TILE_SIDE || rows.strides[X] != columns.count ||
+        columns.strides[OUT] != rows.count)
+        return false;
+    Routine stack = {ROUTINE_TRANSPOSE,
+                     type,
+                     type,
+                     full_lanes(c->target, type, type),
+                     .rows = (int)rows.count,
+                     .columns = (int)columns.count,
+                     .stacked = true};
+    Level blocks = take_level(&work, longest_level(&work, OUT, rows.count * columns.count));
+    if (!in_catalogue(c->target, &stack) || blocks.strides[X] != rows.count * columns.count ||
+        blocks.count < stacked_blocks(&stack))
+        return false;
+    Run runs[2];
+    for (int i = 0, count = cover(blocks.count, stacked_blocks(&stack), runs); i < count; i++) {
+        Work part = work;
+        add_tiles(&part, blocks, runs[i].first, runs[i].count, runs[i].step);
+        call_routine(c, &stack, part, (Geometry){0});
+    }
+    return true;
+}
+
 static bool call_transpose(Caller *c, Type type, Work work)
 {
     const Target *target = c->target;
     Level rows = take_level(&work, longest_level(&work, OUT, 1));
     Level columns = take_level(&work, longest_level(&work, X, 1));
+    if (call_stacked_transpose(c, type, work, rows, columns)) return true;
     int full = full_lanes(target, type, type);
     Routine block = {ROUTINE_TRANSPOSE, type, type, full, .rows = full, .columns = full};
     /* Short rows that follow each other closely are read, or written, as whole vectors. */

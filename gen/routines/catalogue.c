@@ -39,6 +39,13 @@ bool has_paired_columns(const Target *target, const Routine *tile)
            tile->lanes < full_lanes(target, tile->type, tile->type);
 }
 
+int stacked_blocks(const Routine *transpose)
+{
+    int blocks = 1;
+    while (blocks * transpose->rows * transpose->columns % transpose->lanes) blocks *= 2;
+    return blocks;
+}
+
 int routine_pointers(const Routine *routine)
 {
     switch (routine->kind) {
@@ -199,6 +206,9 @@ static bool has_shallow(const Target *target, const Routine *shallow)
 static bool has_transpose(const Target *target, const Routine *block)
 {
     int full = full_lanes(target, block->type, block->type), side = MIN(block->rows, block->columns);
+    if (block->stacked)
+        return block->type == block->result && type_is_float(block->type) && target->fma &&
+               block->lanes == full && full > 1 && side > 1 && MAX(block->rows, block->columns) <= 4;
     if (block->type != block->result || block->lanes != MAX(block->rows, block->columns) || side < 2)
         return false;
     if (side == block->lanes) return side <= full && type_size(block->type) > 1;
@@ -228,6 +238,13 @@ static void consider(Search *search, Routine routine)
     if (in_catalogue(search->target, &routine)) PUSH(search->job, search->found, routine);
 }
 
+static void consider_with_stacking(Search *search, Routine routine)
+{
+    consider(search, routine);
+    routine.stacked = true;
+    consider(search, routine);
+}
+
 static void consider_maps(Search *search, Routine map)
 {
     map.kind = ROUTINE_MAP;
@@ -245,7 +262,7 @@ static void consider_maps(Search *search, Routine map)
 static void consider_tiles(Search *search, Routine tile)
 {
     tile.kind = ROUTINE_TRANSPOSE;
-    if (!tile.splats) consider(search, tile);
+    if (!tile.splats) consider_with_stacking(search, tile);
     if (tile.rows > MAX_TILE_SIDE || tile.columns > MAX_TILE_SIDE) return;
     for (FoldKind kind = FOLD_SUM; kind <= FOLD_ARGMIN; kind++)
         for (int lanes = 1; lanes <= MAX_FOLD_LANES; lanes *= 2)
@@ -254,11 +271,8 @@ static void consider_tiles(Search *search, Routine tile)
                 tile.fold = (Fold){kind, lanes, .fused = flags & 1};
                 tile.shared = flags & 2;
                 consider(search, tile);
-                Routine shallow = tile;
-                shallow.kind = ROUTINE_SHALLOW;
-                consider(search, shallow);
-                shallow.stacked = true;
-                consider(search, shallow);
+                tile.kind = ROUTINE_SHALLOW;
+                consider_with_stacking(search, tile);
             }
 }
 
@@ -297,11 +311,10 @@ const char *routine_name(Job *job, const Target *target, const Routine *routine)
         put(&name, "%s%s%d_%dx%d%s", routine->fold.fused ? "fused_" : "", fold_name(routine->fold.kind),
             routine->fold.lanes, routine->rows, routine->columns, routine->shared ? "_shared" : "");
         break;
-    case ROUTINE_SHALLOW:
-        put(&name, "%s_%dx%d", routine->stacked ? "stacked" : "shallow", routine->rows, routine->columns);
-        break;
+    case ROUTINE_SHALLOW: put(&name, "shallow_%dx%d", routine->rows, routine->columns); break;
     case ROUTINE_TRANSPOSE: put(&name, "transpose_%dx%d", routine->rows, routine->columns); break;
     }
+    if (routine->stacked) put(&name, "_stacked");
     if (routine->splats) put(&name, "_splat%u", routine->splats);
     return text_string(&name);
 }

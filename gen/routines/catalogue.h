@@ -35,7 +35,7 @@ typedef struct {
     Fold fold;
     int rows, columns; /* of the register tile. DOWN and SHALLOW count their columns in vectors. */
     bool shared;       /* a dot's X is the same in every row (DOWN), or its Y is (ALONG) */
-    bool stacked;      /* SHALLOW: Y and OUT are dense, and several of OUT's rows fill a register */
+    bool stacked; /* one register holds several dense rows of OUT (SHALLOW), or several blocks (TRANSPOSE) */
 } Routine;
 
 /* A loop, and the cells by which each pointer moves on each pass. */
@@ -59,6 +59,8 @@ typedef struct {
 int full_lanes(const Target *target, Type a, Type b);
 /* Whether a tile's two narrow columns share one register. */
 bool has_paired_columns(const Target *target, const Routine *tile);
+/* How many blocks a stacked transpose moves at once: the fewest that fill whole vectors. */
+int stacked_blocks(const Routine *transpose);
 int routine_pointers(const Routine *routine);
 int outer_levels(const Routine *routine);
 

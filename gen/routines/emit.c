@@ -99,14 +99,17 @@ static void emit_transpose(Emitter *e)
     /* The shuffles are planned as if X's rows were this far apart, and the loads are then put right. */
     enum { FAR = 1 << 10 };
     const Routine *r = e->routine;
-    int count = r->rows * r->columns / r->lanes, pitch = r->columns < r->lanes ? r->columns : FAR;
+    int block = r->rows * r->columns, count = stacked_blocks(r) * block / r->lanes;
+    int pitch = r->stacked || r->columns < r->lanes ? r->columns : FAR;
     Cells wanted[MAX_LANES];
     for (int cell = 0; cell < count * r->lanes; cell++) {
+        int within = cell % block;
         wanted[cell / r->lanes].lanes = r->lanes;
-        wanted[cell / r->lanes].cells[cell % r->lanes] = cell % r->rows * pitch + cell / r->rows;
+        wanted[cell / r->lanes].cells[cell % r->lanes] =
+            cell - within + within % r->rows * pitch + within / r->rows;
     }
     Instr *from = pitch == FAR ? stride_parameter(e, VALUE(given.row), X) : NULL;
-    Instr *to = r->rows == r->lanes ? stride_parameter(e, VALUE(given.column), OUT) : NULL;
+    Instr *to = r->rows == r->lanes && !r->stacked ? stride_parameter(e, VALUE(given.column), OUT) : NULL;
     Network *network = gather_from_memory(e->b, e->at[X], wanted, count);
     for (int i = 0; i < count; i++) network_output(network, i);
     EACH(instr, e->innermost->body) {
