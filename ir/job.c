@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { ALIGNMENT = 16, CHUNK_BYTES = 120 << 10, QUOTED_BYTES = 200 };
 
@@ -50,6 +52,13 @@ void job_release(Job *job, Mark mark)
     }
     job->used = mark.used;
     job->allocated = mark.allocated;
+}
+
+void job_discard(const void *bytes, size_t length)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)bytes % page;
+    if (length >= skipped + page)
+        madvise((char *)bytes + skipped, (length - skipped) / page * page, MADV_DONTNEED);
 }
 
 static _Noreturn void fail_to_allocate(Job *job)

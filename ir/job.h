@@ -66,6 +66,9 @@ typedef struct {
 Mark job_mark(const Job *job);
 void job_release(Job *job, Mark mark);
 
+/* Gives the system back the whole pages of some bytes that will never be read again. */
+void job_discard(const void *bytes, size_t length);
+
 /* A growing array in the arena. The zero value is empty. */
 #define LIST(T) \
     struct { \

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void make_room(Text *text, size_t more)
+void text_reserve(Text *text, size_t more)
 {
     if (text->length + more < text->capacity) return;
     text->capacity = MAX(2 * text->capacity, text->length + more + 1);
@@ -17,11 +17,11 @@ void put_list(Text *text, const char *format, va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);
-    make_room(text, 2 * strlen(format) + 16); /* nearly always enough to format only once */
+    text_reserve(text, 2 * strlen(format) + 16); /* nearly always enough to format only once */
     size_t room = text->capacity - text->length;
     size_t length = (size_t)vsnprintf(text->bytes + text->length, room, format, arguments);
     if (length >= room) {
-        make_room(text, length);
+        text_reserve(text, length);
         vsnprintf(text->bytes + text->length, length + 1, format, again);
     }
     va_end(again);
@@ -38,7 +38,7 @@ void put(Text *text, const char *format, ...)
 
 void put_bytes(Text *text, const void *bytes, size_t length)
 {
-    make_room(text, length);
+    text_reserve(text, length);
     if (length) memcpy(text->bytes + text->length, bytes, length);
     text->length += length;
     text->bytes[text->length] = '\0';

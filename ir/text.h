@@ -16,6 +16,8 @@ typedef struct {
 void put(Text *text, const char *format, ...) PRINTF_LIKE(2);
 void put_list(Text *text, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
 void put_bytes(Text *text, const void *bytes, size_t length);
+/* Makes room for `more` bytes at once, where growing by steps would leave large copies behind. */
+void text_reserve(Text *text, size_t more);
 void put_code_point(Text *text, uint32_t code); /* as UTF-8 */
 /* "2, 3, 4" */
 void put_integers(Text *text, const int64_t *values, int count);

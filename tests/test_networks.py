@@ -1,5 +1,6 @@
 """The plans and programs of examples/networks, on narrow seeded weights, judged by NumPy."""
 
+import ctypes
 import re
 import runpy
 import struct
@@ -115,3 +116,19 @@ def test_training_follows_numpy_for_a_hundred_steps(kiln, sh):
     assert "is not an IDX file of images" in sh(program, *files[::-1], status=1).stderr
     files[0].write_bytes(files[0].read_bytes()[:-1])
     assert "is cut short" in sh(program, *files, status=1).stderr
+
+
+def test_large_weights_are_whole_whether_packed_or_not(kiln):
+    """The first are needed only in panels, and the second both in panels and as they are."""
+    random = np.random.default_rng(1)
+    w = {name: random.integers(-4, 5, (640, 512)).astype(np.float32) for name in "ab"}
+    save_file(w, kiln.folder / "w.safetensors")
+    plan = kiln.plan("""
+        w = load("w.safetensors")
+        def f(x: f32[24, 512]):
+            return x @ w["a"].T @ w["b"] + w["b"][-24:]
+    """)
+    kiln("gen", plan, "--target", "native", "-o", "f.so")
+    x, got = random.integers(-2, 3, (24, 512)).astype(np.float32), np.empty((24, 512), np.float32)
+    assert ctypes.CDLL(kiln.folder / "f.so").f(x.ctypes, got.ctypes) == 0
+    np.testing.assert_array_equal(got, x @ w["a"].T @ w["b"] + w["b"][-24:])

@@ -34,6 +34,9 @@ static const char *text_constant(Text *out, const Buffer *constant, const char *
 void print_constants(Unit *unit, Text *out, Text *data, const Module *module)
 {
     Job *job = unit->job;
+    size_t most = 0;
+    EACH(constant, module->constants) most += (size_t)buffer_bytes(*constant) + 64;
+    if (data) text_reserve(data, most);
     for (int i = 0; i < module->constants.count; i++) {
         const Buffer *constant = module->constants.at[i];
         const char *name = formatted(job, "kiln_constant_%d", i),

@@ -79,6 +79,26 @@ static void write_depfile(Generation *generation, Strings loaded_files)
     put(text, "\n");
 }
 
+/* Once weights are packed, only the interpreter would read them as they were. Writing the output takes up to
+ * three more copies, so these go first. */
+static void discard_unpacked_weights(const Module *module)
+{
+    enum { LARGE = 1 << 20 };
+    EACH(kernel, module->kernels)
+        EACH(node, kernel->graph->nodes) {
+            if ((*node)->kind != NODE_CONSTANT) continue;
+            uintptr_t start = (uintptr_t)(*node)->data;
+            size_t bytes = (size_t)shape_cells((*node)->shape) * (size_t)type_size((*node)->type);
+            bool unused = bytes >= LARGE;
+            for (int i = 0; unused && i < module->constants.count; i++) {
+                const Buffer *kept = module->constants.at[i];
+                unused = (uintptr_t)kept->data >= start + bytes ||
+                         (uintptr_t)kept->data + (size_t)buffer_bytes(kept) <= start;
+            }
+            if (unused) job_discard((*node)->data, bytes);
+        }
+}
+
 static void write_code(Job *job, Generation *generation, const Module *module)
 {
     Form form = generation->form;
@@ -161,6 +181,7 @@ bool command_gen(Job *job, Request *request)
 
     Compiled compiled = compile_request(job, request, generation.backend, targets);
     write_header(&generation.header, &compiled.module);
+    discard_unpacked_weights(&compiled.module);
     write_code(job, &generation, &compiled.module);
     warn_of_idle_records(request);
     if (request->tuning_file) PUSH(job, compiled.loaded_files, request->tuning_file);

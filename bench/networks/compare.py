@@ -16,13 +16,15 @@ from pathlib import Path
 from typing import Any
 
 import models
+import native
 import onnxruntime
 import torch
 import torch._inductor.config
+from settings import BUILD, CACHE, ROOT, Settings
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 from weights import fetch
 
-ROOT = Path(__file__).resolve().parents[2]
-KILN = os.environ.get("KILN", str(ROOT / "build/kiln"))
 KERNELS = {"resnet18": "classify", "vit": "classify", "minilm": "embed", "yolov5n": "detect", "sgd": "step"}
 TOLERANCE = 1e-4
 
@@ -65,20 +67,10 @@ class Generated:
 
 
 def generate(name: str, weights: Path, backend: str, folder: Path) -> Generated:
-    command = [
-        KILN,
-        "gen",
-        str(ROOT / f"examples/networks/{name}.plan"),
-        "--target",
-        "native",
-        "--backend",
-        backend,
-    ]
-    command += [
-        "-o",
-        str(folder / "network.o"),
-        *(["-D", f"WEIGHTS={json.dumps(str(weights))}"] if name != "sgd" else []),
-    ]
+    command = [str(BUILD / "kiln"), "gen", str(ROOT / f"examples/networks/{name}.plan")]
+    command += ["--target", "native", "--backend", backend, "-o", str(folder / "network.o")]
+    if name != "sgd":
+        command += ["-D", f"WEIGHTS={json.dumps(str(weights))}"]
     subprocess.run(["time", "-f", "%e %M", "-o", folder / "cost", *command], check=True)
     seconds, kibibytes = (folder / "cost").read_text().split()
     (folder / "shim.c").write_text(SHIM.replace("KERNEL", KERNELS[name]))
@@ -131,6 +123,15 @@ PEERS: dict[str, Callable[..., Call]] = {
 }
 
 
+def peak_probe(model: Any, inputs: tuple[torch.Tensor, ...], threads: int) -> tuple[Call, float]:
+    """A call that keeps one core's multipliers full, and how many of them the network's products equal."""
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        model(*inputs)
+    machine = native.build((ROOT / "bench/race/machine.c").read_text(), "gcc", Settings().compiler_flags)
+    probed = ctypes.c_long.in_dll(machine, "multiply_add_bytes").value // 4
+    return lambda: machine.multiply_adds(None), counter.get_total_flops() / 2 / probed / threads
+
+
 def best_times(calls: dict[str, Call], rounds: int) -> dict[str, float]:
     best = dict.fromkeys(calls, math.inf)
     for _ in range(rounds):
@@ -162,15 +163,13 @@ def race(name: str, options: argparse.Namespace, folder: Path) -> None:
             errors["kiln"] = training_error(generated, threads, inputs)
         if not all(error <= TOLERANCE for error in errors.values()):
             sys.exit(f"{name} differs from PyTorch: {errors}")
+        calls["peak"], probes = peak_probe(model, inputs, threads)
         times = best_times(calls, options.rounds)
+        of_peak = times.pop("peak") * probes / times["kiln"]
         speed_up = min((times[peer] for peer in options.peers), default=math.nan) / times["kiln"]
-        cells = [
-            name,
-            str(threads),
-            *(f"{1e3 * seconds:.4g}" for seconds in times.values()),
-            f"{speed_up:.2f}",
-        ]
-        cells += [f"{errors['kiln']:.0e}", f"{generated.library.scratch_bytes(threads) / 2**20:.2f}"]
+        cells = [name, str(threads), *(f"{1e3 * seconds:.4g}" for seconds in times.values())]
+        cells += [f"{speed_up:.2f}", f"{of_peak:.0%}", f"{errors['kiln']:.0e}"]
+        cells += [f"{generated.library.scratch_bytes(threads) / 2**20:.2f}"]
         cells += [f"{generated.seconds:.1f} s, {generated.peak_bytes / 2**20:.0f} MiB"]
         print("|", " | ".join(cells), "|", flush=True)
 
@@ -184,8 +183,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--weights", type=Path, default=ROOT / "build/weights", help="where they are kept")
     options = parser.parse_args()
+    os.environ |= {"CXX": "g++", "TORCHINDUCTOR_CACHE_DIR": str(CACHE / "torch")}
     columns = ["network", "threads", *(f"{who} ms" for who in ["kiln", *options.peers])]
-    columns += ["speed-up", "error", "scratch MiB", "plan to object"]
+    columns += ["speed-up", "of peak", "error", "scratch MiB", "plan to object"]
     print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
     for name in options.only:
         with tempfile.TemporaryDirectory() as folder, torch.no_grad():
