@@ -156,6 +156,9 @@ static const Row rows[] = {
     {"fence()", TCC, U8, SCALAR, "kiln_fence()"},
     {"fence()", X86, U8, SCALAR, IA32 "sfence()"},
 
+    /* gcc would take it through memory. */
+    {"first_lane(a)", AVX512, FLOAT, ZMM, "(a)[0]", CLANG},
+    {"first_lane(a)", AVX512, FLOAT, ZMM, "__extension__({ $c f__; __asm__(\"\" : \"=v\"(f__) : \"0\"(a)); f__; })"},
     {"splat(a)", GNU, CELL, VECTOR, "(($V){<<a>>})"},
     {"shuffle(a, b, ...)", GNU, CELL, VECTOR, "__builtin_shufflevector(a, b, __VA_ARGS__)", CLANG},
     {"shuffle(a, b, ...)", GNU, CELL, VECTOR, "__builtin_shuffle(a, b, ($I){__VA_ARGS__})"},

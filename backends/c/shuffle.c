@@ -170,8 +170,10 @@ Expr spell_shuffle(Unit *unit, Expr a, Expr b, int lanes, const int *picks, bool
     if (lanes == 1) {
         Expr source = picks[0] >= a.form.lanes ? b : a;
         if (from == 1) return source;
-        return expr(unit, form, strchr(source.text, '(') ? "(%s)[%d]" : "%s[%d]", source.text,
-                    MAX(picks[0], 0) % a.form.lanes);
+        int lane = MAX(picks[0], 0) % a.form.lanes;
+        if (lane == 0 && has_helper(unit, "first_lane", a.form))
+            return (Expr){call_helper(unit, "first_lane", a.form, "%s", source.text).text, form};
+        return expr(unit, form, strchr(source.text, '(') ? "(%s)[%d]" : "%s[%d]", source.text, lane);
     }
     Picks held = {.lanes = held_lanes(form)};
     for (int lane = 0; lane < held.lanes; lane++) {
