@@ -77,7 +77,7 @@ static void add_variant(Pipeline *pipeline, Kernel *kernel, Scheduler *scheduler
     if (dump(pipeline, "tuning"))
         print_tilings(dump(pipeline, "tuning"), kernel->graph->signature.name, scheduler->target,
                       scheduled.steps);
-    share_among_threads(pipeline->job, scheduled.steps, tuning && tuning->random % 2);
+    share_among_threads(scheduled.steps, tuning && tuning->random % 2);
     if (dump(pipeline, "schedule")) program_print(dump(pipeline, "schedule"), &scheduled);
     Proof proof;
     const Function *function =

@@ -85,7 +85,9 @@ def random_plan(family, seed, count):
 @pytest.mark.parametrize("family", [product, permutation, fold, chain])
 def test_routines_give_the_interpreters_bits(kiln, family):
     kiln.needs("tcc")
-    kiln("check", kiln.plan(random_plan(family, 1, 120)), "--backend", "tcc")
+    kiln("check", kiln.plan(random_plan(family, 1, 100)), "--backend", "tcc")
+    # An odd seed shares even small nests among threads.
+    kiln("check", kiln.plan(random_plan(family, 3, 40)), "--backend", "tcc", "--random-schedule", "1")
 
 
 @pytest.mark.parametrize("target", ["x86-64-v4", "aarch64", "generic"])

@@ -44,7 +44,7 @@ void lower_steps(Lowering *lowering, Steps steps)
         const Nest *nest = step->nest;
         switch (step->kind) {
         case STEP_NEST:
-            if (lowering->first_choice && lowering->first_choice(lowering, nest)) break;
+            if (lowering->first_choice && lowering->first_choice(lowering, nest, step->parallel)) break;
             build_forget(b);
             lower_tiles(lowering, nest, step->tiling ? step->tiling : scalar_tiling(b->job, nest),
                         step->parallel);

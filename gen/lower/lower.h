@@ -8,7 +8,7 @@
 typedef struct Lowering Lowering;
 
 /* Another way to lower a nest, which may decline. */
-typedef bool NestLowerer(Lowering *lowering, const Nest *nest);
+typedef bool NestLowerer(Lowering *lowering, const Nest *nest, bool parallel);
 
 struct Lowering {
     Builder builder;

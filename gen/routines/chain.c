@@ -4,12 +4,15 @@
 #include "gen/routines/chain.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     LINE_BYTES = 64,
     ROWS_OF_TILES = 12, /* every good register tile's rows divide this */
-    MOST_SHARES = 4,    /* of the first cache; a temporary gets one */
-    LEAST_WORK = 4,     /* libtcc's own code does fewer operations than this faster than one call */
+    PARTS_OF_CACHE = 4, /* at most; a temporary gets one */
+    SHARES = 8,         /* for threads */
+    SHARED_RUN_BYTES = 256,
+    LEAST_WORK = 4, /* libtcc's own code does fewer operations than this faster than one call */
 };
 
 static bool varies(const Link *link, int axis)
@@ -199,7 +202,7 @@ static int64_t granule(const Chain *chain, int axis)
 
 static void shrink(Chain *chain, int axis)
 {
-    double budget = (double)chain->target->l1_bytes / MIN(chain->nest->exprs.count, MOST_SHARES),
+    double budget = (double)chain->target->l1_bytes / MIN(chain->nest->exprs.count, PARTS_OF_CACHE),
            largest = largest_temporary(chain, axis);
     if (largest <= budget || chain->sizes[axis] == 1) return;
     int64_t unit = chain->least[axis] = granule(chain, axis);
@@ -218,7 +221,56 @@ static double staged_with(const Chain *chain, int axis)
     return cells;
 }
 
-static void cut_tiles(Chain *chain, uint64_t ordered)
+static int64_t tiles_along(const Chain *chain, int axis)
+{
+    return ceil_div(chain->nest->extents[axis], chain->sizes[axis]);
+}
+
+/* The fewest points along an axis that leave the accesses long runs, and the register tiles whole. */
+static int64_t least_share(const Chain *chain, int axis)
+{
+    const Nest *nest = chain->nest;
+    int64_t least = 1;
+    EACH(expr, nest->exprs) {
+        if (!expr->access || (expr->kind == EXPR_STORE && nest->kept < nest->rank)) continue;
+        int64_t bytes = llabs(expr->access->strides[axis]) * type_size(expr->type);
+        least = MAX(least, bytes ? ceil_div(SHARED_RUN_BYTES, bytes) : ROWS_OF_TILES / 2);
+    }
+    return least;
+}
+
+/* Unless some axis has enough tiles already, cuts the first one that has plenty of room. */
+static void cut_for_threads(Chain *chain)
+{
+    const Nest *nest = chain->nest;
+    int64_t most = 1;
+    int cut = -1;
+    for (int axis = 0; axis < nest->kept; axis++) {
+        if (tiles_along(chain, axis) >= SHARES) return;
+        int64_t room = nest->extents[axis] / least_share(chain, axis);
+        if (most >= 2L * SHARES || room <= most) continue;
+        most = room;
+        cut = axis;
+    }
+    if (cut < 0) return;
+    int64_t size = ceil_div(nest->extents[cut], MIN(most, SHARES)), unit = granule(chain, cut);
+    chain->sizes[cut] = MIN(chain->sizes[cut], size > unit / 2 ? round_up(size, unit) : size);
+}
+
+/* The outermost cut that has enough tiles, or else the one that has most. */
+static int cut_to_share(const Chain *chain)
+{
+    int best = -1;
+    int64_t most = 0;
+    for (int n = 0; n < chain->cut_count && most < SHARES / 2; n++) {
+        if (tiles_along(chain, chain->cuts[n]) <= most) continue;
+        most = tiles_along(chain, chain->cuts[n]);
+        best = n;
+    }
+    return best;
+}
+
+static void cut_tiles(Chain *chain, uint64_t ordered, bool parallel)
 {
     const Nest *nest = chain->nest;
     for (int axis = 0; axis < nest->rank; axis++)
@@ -226,6 +278,7 @@ static void cut_tiles(Chain *chain, uint64_t ordered)
     for (int axis = 0; axis < nest->kept; axis++)
         if (axis != chain->vector_axis) shrink(chain, axis);
     if (chain->vector_axis >= 0 && chain->vector_axis < nest->kept) shrink(chain, chain->vector_axis);
+    if (parallel) cut_for_threads(chain);
 
     double weights[MAX_AXES];
     for (int axis = 0; axis < nest->kept; axis++) {
@@ -236,6 +289,7 @@ static void cut_tiles(Chain *chain, uint64_t ordered)
             chain->cuts[at] = chain->cuts[at - 1];
         chain->cuts[at] = axis;
     }
+    chain->shared_cut = parallel ? cut_to_share(chain) : -1;
     for (int i = 0; i < nest->exprs.count; i++)
         for (int n = 0; n < chain->cut_count; n++)
             if (varies(&chain->links[i], chain->cuts[n])) chain->links[i].depth = n + 1;
@@ -292,7 +346,7 @@ static Link *count_uses(Job *job, const Nest *nest, const uint64_t *variation)
     return links;
 }
 
-Chains plan_chains(Job *job, const Target *target, const Nest *nest)
+Chains plan_chains(Job *job, const Target *target, const Nest *nest, bool parallel)
 {
     Chains chains = {0};
     const uint64_t *variation = nest_variation(job, nest);
@@ -305,7 +359,7 @@ Chains plan_chains(Job *job, const Target *target, const Nest *nest)
         Chain chain = {nest, target, count_uses(job, nest, variation), axis};
         if (fold != NO_EXPR && !fold_can_run(&chain, &nest->exprs.at[fold])) continue;
         link_expressions(&chain);
-        cut_tiles(&chain, ordered);
+        cut_tiles(&chain, ordered, parallel);
         PUSH(job, chains, chain);
     }
     return chains;

@@ -24,12 +24,13 @@ typedef struct {
     int64_t least[MAX_AXES]; /* a remainder shorter than this joins the last tile */
     int cuts[MAX_AXES];      /* the axes that have more than one tile, outermost first */
     int cut_count;
+    int shared_cut; /* the one whose tiles threads share, or -1 */
 } Chain;
 
 typedef LIST(Chain) Chains;
 
 /* One for each vector axis that is worth a try. There are none if some operation has no routine. */
-Chains plan_chains(Job *job, const Target *target, const Nest *nest);
+Chains plan_chains(Job *job, const Target *target, const Nest *nest, bool parallel);
 
 /* The map of an EXPR_APPLY. */
 Routine map_of(const Nest *nest, const Expr *expr);

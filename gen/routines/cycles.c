@@ -46,7 +46,7 @@ double pass_cycles(const Target *target, const Routine *routine, const Geometry 
     switch (routine->kind) {
     case ROUTINE_MAP: return map_cycles(routine, geometry);
     case ROUTINE_TRANSPOSE:
-        return 1.5 * stacked_blocks(routine) * routine->rows * routine->columns / routine->lanes;
+        return 2.0 * stacked_blocks(routine) * routine->rows * routine->columns / routine->lanes;
     case ROUTINE_DOWN:
     case ROUTINE_ALONG:
     case ROUTINE_SHALLOW: break;

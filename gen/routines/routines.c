@@ -161,7 +161,21 @@ static void run_expression(Walk *w, int i)
     }
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): once for each axis */
+static void run_tiles(Walk *w, int depth);
+
+/* Runs `count` tiles of `size` along the cut at `depth`, from `corner` on. The open loop counts them. */
+static void run_stretch(Walk *w, int depth, Corner corner, int64_t size, int64_t count)
+{
+    int axis = w->chain.cuts[depth];
+    double passes = w->caller.passes;
+    w->caller.passes *= (double)count;
+    w->corners[axis] = corner;
+    w->box.extents[axis] = size;
+    run_tiles(w, depth + 1);
+    w->corners[axis] = (Corner){0};
+    w->caller.passes = passes;
+}
+
 static void run_tiles(Walk *w, int depth)
 {
     const Nest *nest = w->chain.nest;
@@ -175,18 +189,21 @@ static void run_tiles(Walk *w, int depth)
     int axis = w->chain.cuts[depth];
     int64_t extent = nest->extents[axis], size = w->chain.sizes[axis], whole = extent / size;
     if (extent % size && extent % size < w->chain.least[axis]) whole--;
+    int64_t rest = extent - whole * size;
+    /* The remainder is the loop's last pass, so that threads share it too. */
+    Instr *loop = build_loop(w->b, whole + (rest > 0), NULL);
+    loop->parallel = depth == w->chain.shared_cut;
     if (whole > 0) {
-        w->corners[axis] = (Corner){whole > 1 ? open_passes(&w->caller, whole) : NULL};
-        w->box.extents[axis] = size;
-        run_tiles(w, depth + 1);
-        if (whole > 1) close_passes(&w->caller, whole);
+        if (rest) build_when(w->b, loop, 0, whole);
+        run_stretch(w, depth, (Corner){loop}, size, whole);
+        if (rest) build_end(w->b);
     }
-    if (whole * size < extent) {
-        w->corners[axis] = (Corner){.start = whole * size};
-        w->box.extents[axis] = extent - whole * size;
-        run_tiles(w, depth + 1);
+    if (rest) {
+        build_when(w->b, loop, whole, whole + 1);
+        run_stretch(w, depth, (Corner){.start = whole * size}, rest, 1);
+        build_end(w->b);
     }
-    w->corners[axis] = (Corner){0};
+    build_end(w->b);
 }
 
 /* Returns the cycles of its calls. Without `callees` it only counts them. */
@@ -227,14 +244,14 @@ double cycles_through_routines(Job *job, const Target *target, const Nest *nest)
 {
     double cycles = SCALAR_CYCLES * nest->exprs.count;
     for (int axis = 0; axis < nest->rank; axis++) cycles *= (double)nest->extents[axis];
-    cheapest(job, plan_chains(job, target, nest), &cycles);
+    cheapest(job, plan_chains(job, target, nest, false), &cycles);
     return cycles;
 }
 
-bool lower_through_routines(Lowering *lowering, const Nest *nest)
+bool lower_through_routines(Lowering *lowering, const Nest *nest, bool parallel)
 {
     Job *job = lowering->builder.job;
-    Chains chains = plan_chains(job, lowering->builder.function->target, nest);
+    Chains chains = plan_chains(job, lowering->builder.function->target, nest, parallel);
     if (!chains.count) return false;
     run_chain(lowering, chains.count > 1 ? cheapest(job, chains, &(double){0}) : chains.at,
               &lowering->callees);

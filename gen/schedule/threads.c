@@ -1,12 +1,8 @@
 #include "gen/schedule/threads.h"
 
-#include "gen/schedule/transform.h"
-
-#include <stdlib.h>
-
 /* About 20 microseconds: several times what it costs to start and join tasks. */
 static const double WORTHWHILE_CYCLES = 60e3;
-enum { ENOUGH_PASSES = 32, UNTILED_BLOCKS = 8, UNTILED_RUN_BYTES = 256 };
+enum { ENOUGH_PASSES = 32 };
 
 /* A task cannot return KILN_BAD_INDEX. */
 static bool has_checks(const Step *step)
@@ -33,42 +29,7 @@ static void share_passes(Step *loop)
     }
 }
 
-/* The fewest points along an axis that leave the nest's accesses long runs, and its register tiles whole. */
-static int64_t least_block(const Nest *nest, int axis)
-{
-    int64_t least = 1;
-    EACH(expr, nest->exprs) {
-        if (!expr->access) continue;
-        int64_t bytes = llabs(expr->access->strides[axis]) * type_size(expr->type);
-        bool is_term = expr->kind == EXPR_LOAD || nest->kept == nest->rank;
-        if (is_term) least = MAX(least, bytes ? ceil_div(UNTILED_RUN_BYTES, bytes) : 6);
-    }
-    return least;
-}
-
-/* A nest that routines run has no tiles to share, so it gets blocks. */
-static void share_blocks(Job *job, Step *step)
-{
-    const Nest *nest = step->nest;
-    int64_t sizes[MAX_AXES], most = 1;
-    int cut = 0;
-    for (int axis = 0; axis < nest->kept; axis++) {
-        sizes[axis] = nest->extents[axis];
-        int64_t room = sizes[axis] / least_block(nest, axis);
-        if (most >= 2L * UNTILED_BLOCKS || room <= most) continue;
-        most = room;
-        cut = axis;
-    }
-    if (most == 1) return;
-    int64_t size = ceil_div(sizes[cut], MIN(most, UNTILED_BLOCKS));
-    sizes[cut] = size > 6 ? round_up(size, size > 48 ? 48 : 6) : size;
-    Steps blocks = {0};
-    for_each_block(job, nest, sizes, NULL, add_block, NULL, &blocks);
-    *step = blocks.at[0];
-    step->parallel = step->kind == STEP_LOOP;
-}
-
-void share_among_threads(Job *job, Steps steps, bool eagerly)
+void share_among_threads(Steps steps, bool eagerly)
 {
     EACH(step, steps) {
         if (step->cycles < WORTHWHILE_CYCLES && !eagerly) continue;
@@ -78,11 +39,9 @@ void share_among_threads(Job *job, Steps steps, bool eagerly)
                      step->cycles > 20 * WORTHWHILE_CYCLES * (double)step->counter->count;
         if (free && is_independent_loop(step) && !lumpy)
             share_passes(step);
-        else if (free && step->kind == STEP_NEST && step->tiling)
-            step->parallel = true;
         else if (free && step->kind == STEP_NEST)
-            share_blocks(job, step);
+            step->parallel = true;
         else
-            share_among_threads(job, step->body, eagerly);
+            share_among_threads(step->body, eagerly);
     }
 }

@@ -5,6 +5,6 @@
 
 /* Marks the outermost scheduled loops and nests that are worth waking threads for. Tests ask for it
  * `eagerly`, so that small kernels have tasks too. */
-void share_among_threads(Job *job, Steps steps, bool eagerly);
+void share_among_threads(Steps steps, bool eagerly);
 
 #endif
