@@ -130,7 +130,17 @@ static const Row rows[] = {
     {"select(m, a, b)", AVX2, WORD, VECTOR, "($V)" IA32 "blendv$p$w(($F)(b), ($F)(a), ($F)(m))"},
     {"select(m, a, b)", GNU, CELL, VECTOR, "($V)(((m) & ($I)(a)) | (~(m) & ($I)(b)))"},
 
-    {"from_u8(a)", AVX, I32, ZMM, IA32 "pmovzxbd512_mask(($B)(a), ($V){0}, -1)", GCC},
+    /* gcc 12 would widen each half apart. */
+    {"from_f32(a)", AVX, F64, YMM, IA32 "cvtps2pd256(a)", GCC},
+    {"from_f32(a)", AVX, F64, ZMM, IA32 "cvtps2pd512_mask(a, ($V){0}, -1, 4)", GCC},
+    {"from_f32(a)", AVX, I64, ZMM, IA32 "cvttps2qq512_mask(a, ($V){0}, -1, 4)", GCC},
+    {"from_f32(a)", AVX, F64 | I64, YMM | ZMM, "__builtin_convertvector(a, $V)"},
+    {"from_i32(a)", AVX, F64, YMM, IA32 "cvtdq2pd256(a)", GCC},
+    {"from_i32(a)", AVX, F64, ZMM, IA32 "cvtdq2pd512_mask(a, ($V){0}, -1)", GCC},
+    {"from_i32(a)", AVX, I64, YMM, IA32 "pmovsxdq256(a)", GCC},
+    {"from_i32(a)", AVX, I64, ZMM, IA32 "pmovsxdq512_mask(a, ($V){0}, -1)", GCC},
+    {"from_i32(a)", AVX, F64 | I64, YMM | ZMM, "__builtin_convertvector(a, $V)"},
+    {"from_u8(a)", AVX, I32 | I64, ZMM, IA32 "pmovzxb$e512_mask(($B)(a), ($V){0}, -1)", GCC},
     {"from_u8(a)", AVX, I32 | I64, XMM | YMM, IA32 "pmovzxb$e$W(($B)(a))", GCC},
     {"from_u8(a)", GNU, I32 | I64, VECTOR, "(($V){<<(a)[#]>>})"},
 

@@ -110,6 +110,8 @@ static Expr convert(Unit *unit, Expr x, Type type)
         Expr wide = call_helper(unit, "from_u8", form, "%s", x.text);
         return held_lanes(form) > form.lanes ? spell_shuffle(unit, wide, (Expr){0}, 2, picks, true) : wide;
     }
+    const char *helper = formatted(unit->job, "from_%s", type_name(from));
+    if (has_helper(unit, helper, form)) return call_helper(unit, helper, form, "%s", x.text);
     bool same_lanes = held_lanes(x.form) == held_lanes(form);
     if (!type_is_float(from) && type < from && !(same_lanes && held_bytes(x.form) == 64))
         return resized(unit, x, type);

@@ -246,13 +246,14 @@ static const Node *product_of(int64_t m, int64_t k, int64_t n, bool transposed, 
     return first_fold(returning(g, matmul(g, a, transposed ? graph_permute(g, b, (int[]){1, 0}) : b)));
 }
 
-Test(order_folds, only_products_like_a_matrix_and_a_vector_get_lanes)
+Test(order_folds, only_thin_products_get_lanes)
 {
     cr_expect(product_of(8, 8, 8, false, false)->fold.fused);
     cr_expect_eq(product_of(200, 64, 1, false, false)->fold.lanes, 16);
     cr_expect_eq(product_of(1, 64, 200, true, false)->fold.lanes, 16);
     cr_expect_eq(product_of(1, 64, 200, true, true)->fold.lanes, 1);
-    cr_expect_eq(product_of(8, 256, 8, true, false)->fold.lanes, 1);
+    cr_expect_eq(product_of(8, 256, 8, true, false)->fold.lanes, 16);
+    cr_expect_eq(product_of(64, 256, 64, true, false)->fold.lanes, 1);
 }
 
 Test(order_folds, a_deep_product_is_added_up_in_chunks_unless_it_is_thin)
