@@ -94,7 +94,9 @@ def test_routines_give_the_interpreters_bits(kiln, family):
 def test_calls_of_other_processors_routines_are_proved(kiln, target):
     for family in (product, permutation, fold, chain):
         plan = kiln.plan(random_plan(family, 2, 60))
-        listing = kiln("explain", plan, "--backend", "tcc", "--target", target, "--dump-after", "place").stdout
+        listing = kiln(
+            "explain", plan, "--backend", "tcc", "--target", target, "--dump-after", "place"
+        ).stdout
         assert listing.count("call ") > 40
 
 

@@ -165,7 +165,14 @@ def test_ir_and_assembly_are_read_by_other_tools(kiln, sh):
     folder = driver.parent
     for name in ("kernels.s", "kernels.ll"):
         kiln("gen", kiln.plan(SHORT_PLAN), "--backend", "llvm", "--target", "native", "-o", folder / name)
-    sh(shutil.which("llc-19") or tool("llc"), "--relocation-model=pic", "kernels.ll", "-o", "from_ir.s", cwd=folder)
+    sh(
+        shutil.which("llc-19") or tool("llc"),
+        "--relocation-model=pic",
+        "kernels.ll",
+        "-o",
+        "from_ir.s",
+        cwd=folder,
+    )
     for name in ("kernels.s", "from_ir.s"):
         sh("cc", "-I.", DRIVER, name, "-lm", "-o", driver, cwd=folder)
         assert sh(driver).stdout == expected
@@ -191,7 +198,7 @@ def test_objects_for_other_systems(kiln, sh, triple, kind, prefix, instruction):
     assert f"file format {kind}" in code
     assert instruction in code
     exported = symbols(sh, output, "--defined-only", "--extern-only")
-    assert "none" not in triple or "malloc" not in symbols(sh, output)
+    assert "none" not in triple or not re.search("malloc|unwind", " ".join(symbols(sh, output)))
     merged_constants = {name for name in exported if re.match(r"__(real|[xyz]mm)@", name)}  # as MSVC's are
     assert exported - merged_constants == {prefix + name for name in prototypes(output.with_suffix(".h"))}
 

@@ -38,7 +38,7 @@ static void start_unit(Compilation *c)
     Unit *u = &c->unit;
     const Api *api = u->api;
     Machine machine = machine_for(u->job, c->triple, u->source->targets);
-    u->has_heap = machine.has_heap;
+    u->hosted = machine.hosted;
     LLVMTargetRef target;
     if (api->GetTargetFromTriple(machine.triple, &target, &c->message))
         fail(u->job, NOWHERE, "this LLVM cannot compile for %s: %s", machine.triple, c->message);

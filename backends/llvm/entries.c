@@ -178,7 +178,7 @@ static void spell_variant(Unit *u, const Kernel *kernel, const Function *variant
     bind_parameters(&f, entry->arguments);
     Value scratch = entry->context ? read_context(&f, entry->context) : u->api->ConstNull(u->pointer),
           missing = NULL;
-    if (uses_scratch(variant) && !u->has_heap) {
+    if (uses_scratch(variant) && !u->hosted) {
         return_if(u, BUILD(u, IsNull, scratch), KILN_NO_MEMORY);
     } else if (uses_scratch(variant)) {
         Branch branch = open_if(u, missing = BUILD(u, IsNull, scratch));

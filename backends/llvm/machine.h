@@ -21,7 +21,7 @@ const Spelling *spelling_of(const Target *target);
 typedef struct {
     const char *triple; /* in full */
     const char *cpu, *features;
-    bool has_heap; /* not without an operating system */
+    bool hosted; /* it has an operating system, and so a heap */
 } Machine;
 
 /* LLVM ends the process on many a triple that it parses, so only those known to work get through.

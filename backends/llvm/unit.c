@@ -133,7 +133,8 @@ Value start_function(const Unit *u, const char *name, LLVMTypeRef type, const Ta
     Value function = api->AddFunction(u->module, name, type);
     if (!exported) api->SetLinkage(function, LLVMInternalLinkage);
     add_attribute(u, function, "nounwind", 0);
-    add_attribute(u, function, "uwtable", ASYNCHRONOUS_TABLES); /* for debuggers and profilers */
+    /* For debuggers and profilers. In firmware they would pull in the unwinder. */
+    if (u->hosted) add_attribute(u, function, "uwtable", ASYNCHRONOUS_TABLES);
     if (spelling->features)
         api->AddTargetDependentFunctionAttr(function, "target-features", spelling->features);
     if (spelling->tuning) api->AddTargetDependentFunctionAttr(function, "tune-cpu", spelling->tuning);

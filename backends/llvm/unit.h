@@ -13,7 +13,7 @@ typedef struct {
     Job *job;
     const Api *api;
     const Module *source;
-    bool has_heap;
+    bool hosted;
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMBuilderRef builder;
