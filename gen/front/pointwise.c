@@ -8,8 +8,7 @@
 
 Node *apply(Evaluator *ev, Op op, Node *a, Node *b)
 {
-    return graph_pointwise(graph_of(ev), op, op >= OP_LT && op <= OP_UNORDERED ? TYPE_BOOL : a->type, a, b,
-                           NULL);
+    return graph_pointwise(graph_of(ev), op, op_compares(op) ? TYPE_BOOL : a->type, a, b, NULL);
 }
 
 Node *filled_like(Evaluator *ev, const Node *model, int64_t value)

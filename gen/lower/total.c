@@ -5,7 +5,7 @@
 static Instr *apply(Builder *b, Op op, Instr *x, Instr *y)
 {
     if (x->type == TYPE_BOOL) op = op == OP_ADD || op == OP_GREATER_OF || op == OP_OR ? OP_OR : OP_AND;
-    return build_apply(b, op, op >= OP_LT && op <= OP_UNORDERED ? TYPE_BOOL : x->type, x, y, NULL);
+    return build_apply(b, op, op_compares(op) ? TYPE_BOOL : x->type, x, y, NULL);
 }
 
 static Instr *choose(Builder *b, Instr *condition, Instr *x, Instr *y)
