@@ -176,11 +176,17 @@ def test_check_takes_one_nan_for_another(kiln):
     kiln("check", kiln.plan("def k(x: f32[40]): return max(sqrt(-abs(x)))"), "--target", "native")
 
 
+def test_a_load_is_not_repeated_after_a_store(kiln):
+    plan = kiln.plan("def k(x: Mut[f32[3]]):\n x[1:] = x[:-1]\n return x + x")
+    kiln("check", plan, "--backend", "c")
+
+
 def test_one_index_many_times(kiln):
     plan = kiln.plan("""
         def constant(y: Mut[i32[2]], v: i32[9]): add.at(y, [1] * 9, v)
         def given(y: Mut[f32[3, 20]], v: f32[40, 20], i: i32): add.at(y, broadcast_to(i, 40), v)
         def half(y: Mut[f32[3]], v: f32[17, 9], i: i32[9]): add.at(y, broadcast_to(i, (17, 9)), v)
+        def only_row(y: Mut[ColMajor[f32[1, 5, 2]]], i: i64[2]): add.at(y, i, 1)
         def last(y: Mut[f32[3]], v: f32[19], i: i32): y[broadcast_to(i, 19)] = v
     """)
     kiln("check", plan, "--target", "native")

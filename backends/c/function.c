@@ -53,7 +53,7 @@ static int64_t survey(Printer *p, const Block *block)
         if (instr->kind != INSTR_CARRY) each_operand(instr, count_use, p);
         EACH(carry, instr->carries) each_operand(*carry, count_use, p);
         value->work = MIN(1 + passes * body, HEAVY_LOOP);
-        p->epoch += instr->body.count > 0;
+        p->epoch += instr->body.count > 0 || instr->kind == INSTR_STORE;
         work += value->work;
     }
     return work;

@@ -75,7 +75,8 @@ static Access *access_to(Writer *w, const Value *value, const Site *site)
     for (int axis = 0; axis < rank; axis++) access->strides[axis] = position.strides[w->order[axis]];
     for (int i = 0; i < site->lookups.count; i++) {
         Shift shift = shift_of(w, &site->lookups.at[i], position.strides[rank + i]);
-        if (shift.stride) PUSH(w->job, access->shifts, shift);
+        /* A check stays even if it can only be 0, to say that the points may share a cell. */
+        if (shift.stride || !shift.counter) PUSH(w->job, access->shifts, shift);
     }
     return access;
 }
