@@ -1,6 +1,7 @@
 """Each route by which kiln enters a user's build, taken from outside the checkout."""
 
 import platform
+import re
 import shutil
 import sys
 import time
@@ -163,9 +164,20 @@ def test_pip_installs_the_command_and_the_module(kiln, sh, repository):
     assert sh(target / "bin/kiln", "--version").stdout.startswith(f"kiln {version}\n")
 
 
-@pytest.mark.parametrize("name", ["poisson", "tracker", "audio_effect", "thread_pool"])
-def test_an_example_builds_on_its_own_and_is_right(kiln, installed, sh, name):
-    env = {"CMAKE_PREFIX_PATH": installed}
-    sh("cmake", "-G", "Ninja", "-S", kiln.root / "examples" / name, "-B", kiln.folder, env=env)
+def build_example(kiln, installed, sh, name, *options):
+    source = kiln.root / "examples" / name
+    sh("cmake", "-G", "Ninja", "-S", source, "-B", kiln.folder, f"-DCMAKE_PREFIX_PATH={installed}", *options)
     sh("cmake", "--build", kiln.folder)
-    assert sh(kiln.folder / name, env={"OMP_NUM_THREADS": 2}).stdout.endswith("ok\n")
+    return kiln.folder / name
+
+
+@pytest.mark.parametrize("name", ["tracker", "audio_effect", "thread_pool"])
+def test_an_example_builds_on_its_own_and_is_right(kiln, installed, sh, name):
+    assert sh(build_example(kiln, installed, sh, name)).stdout.endswith("ok\n")
+
+
+def test_poisson_is_right_on_threads_and_ranks(kiln, installed, sh):
+    program = build_example(kiln, installed, sh, "poisson", "-DMPI_EXECUTABLE_SUFFIX=.mpich")
+    env = {"OMP_NUM_THREADS": 2, "OMP_WAIT_POLICY": "passive", "UCX_TLS": "self,posix"}
+    report = sh("mpiexec.mpich", "-n", 2, program, env=env).stdout
+    assert re.search(r"^2 ranks of 2 threads.*ok$", report, re.MULTILINE)
