@@ -26,6 +26,10 @@ LOOPS = {
             s += x[t]
             y[t] = s
     """,
+    "slices backwards": """
+        for t in reversed(range(N)):
+            y[t:t + 3] += x[t]
+    """,
     "slices": """
         for t in range(N):
             y[2 * t:2 * t + 2] = x[t:t + 4:2] * (t * 0.25)

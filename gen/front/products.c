@@ -368,7 +368,11 @@ static Value builtin_einsum(Evaluator *ev, Value *args, int variant)
         Shape shape = arrange(product, product->factors.at, array->window.strides, product->output, strides);
         return restrided_view(ev, array, shape, strides);
     }
-    Value result = new_result(ev, convert(ev, contract_all(product), type), NULL, 0);
+    Node *total = contract_all(product);
+    /* With nothing to sum NumPy still adds to +0.0, which a product of -0.0 shows. */
+    if (operands.count > 1 && total->kind == NODE_POINTWISE && total->op == OP_MUL && type_is_float(type))
+        total = apply(ev, OP_ADD, total, filled_like(ev, total, 0));
+    Value result = new_result(ev, convert(ev, total, type), NULL, 0);
     result.array->storage->row_major = product->output.count <= 1;
     return result;
 }

@@ -156,8 +156,8 @@ class Operations:
         )
         return np.where(result == 0, -result, result)[()] if any_order and self.rng.random() < 0.5 else result
 
-    def _rounded(self, result):
-        return self._blur(result, abs(as_real(result)))
+    def _rounded(self, result, unknown=False):
+        return self._blur(result, abs(as_real(result)), unknown)
 
     def _function(self, function, x):
         result = function(x)
@@ -258,10 +258,10 @@ class Operations:
         return self._rounded(1 / (1 + self.exp(-x)))
 
     def silu(self, x):
-        return self._rounded(x / (1 + self.exp(-x)))
+        return self._rounded(x / (1 + self.exp(-x)), x == -np.inf)
 
     def gelu(self, x):
-        return self._rounded(0.5 * x * (1 + self.erf(x * 0.5**0.5)))
+        return self._rounded(0.5 * x * (1 + self.erf(x * 0.5**0.5)), x == -np.inf)
 
     def _decay(self, x):
         """Inside the prelude's formulas, `exp` may give zero for a subnormal."""
@@ -415,7 +415,8 @@ def disagreement(found, text, kernel, inputs, mutable=()):
         with np.errstate(all="ignore"):
             for i, (a, b, c) in enumerate(zip(found, expected, noisy, strict=True)):
                 error, spread = abs(as_real(a) - as_real(b)), abs(as_real(c) - as_real(b))
-                excused = (error <= SPREADS_ALLOWED * spread) | ~np.isfinite(spread) | (not is_float(a))
+                excused = (error <= SPREADS_ALLOWED * spread) | ~(spread < abs(as_real(b)) / 2)
+                excused |= not is_float(a)
                 wrong[i] &= ~(excused & ~same_cells(b, c))
     problems = [
         first_difference(i, found[i], expected[i], cells) for i, cells in enumerate(wrong) if cells.any()

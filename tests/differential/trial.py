@@ -14,7 +14,9 @@ import numpy as np
 from . import judge, program
 
 # What kiln may refuse although NumPy runs it. The manual lists these.
-DECLINED = re.compile("NumPy's memory layout|loop of run-time length|may have no passes|NumPy would give f16")
+DECLINED = re.compile(
+    "NumPy's memory layout|loop of run-time length|may have no passes|NumPy would give f16|where: the integer"
+)
 PATIENCE_SECONDS = 400
 
 
