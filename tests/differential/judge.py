@@ -415,8 +415,8 @@ def disagreement(found, text, kernel, inputs, mutable=()):
         with np.errstate(all="ignore"):
             for i, (a, b, c) in enumerate(zip(found, expected, noisy, strict=True)):
                 error, spread = abs(as_real(a) - as_real(b)), abs(as_real(c) - as_real(b))
-                excused = (error <= SPREADS_ALLOWED * spread) | ~(spread < abs(as_real(b)) / 2)
-                excused |= not is_float(a)
+                unstable = ~np.isfinite(spread) | ((b != 0) & (2 * spread > abs(as_real(b))))
+                excused = (error <= SPREADS_ALLOWED * spread) | unstable | (not is_float(a))
                 wrong[i] &= ~(excused & ~same_cells(b, c))
     problems = [
         first_difference(i, found[i], expected[i], cells) for i, cells in enumerate(wrong) if cells.any()
