@@ -126,8 +126,7 @@ static void measure_peak(Job *job, void *data)
 bool command_bench(Job *job, Request *request)
 {
     Engine engine = requested_engine(job, request);
-    Bench bench = {request, &engine, request->threads.count ? request->threads.at[0] : 1,
-                   (int)strlen("kernel")};
+    Bench bench = {request, &engine, threads_to_use(request), (int)strlen("kernel")};
     EACH(kernel, engine.module.kernels) bench.name_width = MAX(bench.name_width, (int)strlen(kernel->symbol));
     Peak peak = {0};
     with_threads(job, &peak.context, bench.threads, measure_peak, &peak);

@@ -21,28 +21,19 @@ typedef struct {
     Engines engines; /* the interpreter first */
     int kernel, wrong_kernels;
     char *doing; /* shared with the checking process, which may not live to say it */
-
-    int expected_status;
-    const void **expected; /* for each argument that is written */
-    bool mostly_nan;
+    Outcome expected;
 } Check;
 
-static void record_expected(Job *job, Frame *frame)
+static bool is_mostly_nan(const Signature *signature, const Outcome *outcome)
 {
-    Check *check = frame->data;
-    const Signature *signature = &frame->kernel->graph->signature;
-    check->expected_status = frame_call(job, frame);
-    check->expected = NEW_ARRAY(job, const void *, signature->arguments.count);
-    check->mostly_nan = false;
-    for (int i = 0; i < signature->arguments.count && check->expected_status == KILN_OK; i++) {
+    for (int i = 0; i < signature->arguments.count; i++) {
         const Argument *argument = &signature->arguments.at[i];
-        if (argument->role == ROLE_INPUT) continue;
-        check->expected[i] = frame_cells(job, frame, i);
-        int64_t cells = shape_cells(argument->shape), nans = 0;
+        int64_t cells = outcome->cells[i] ? shape_cells(argument->shape) : 0, nans = 0;
         for (int64_t cell = 0; cell < cells; cell++)
-            nans += is_nan(argument->type, cell_bits(argument->type, check->expected[i], cell));
-        check->mostly_nan |= 3 * nans > 2 * cells;
+            nans += is_nan(argument->type, cell_bits(argument->type, outcome->cells[i], cell));
+        if (3 * nans > 2 * cells) return true;
     }
+    return false;
 }
 
 /* Looks for inputs that make the comparison worth something: indices in range, and numbers as results. */
@@ -52,10 +43,11 @@ static const void *const *interpret_samples(Job *job, Check *check)
     Mark mark = job_mark(job);
     for (Sampling sampling = {0};; job_release(job, mark)) {
         const void *const *inputs = sample_inputs(job, kernel->graph, sampling);
-        with_frame(job, (Frame){check->engines.at, kernel, inputs, 1, PLACE_AT_END, record_expected, check});
-        if (check->expected_status != KILN_OK && sampling.halvings < MAX_HALVINGS)
+        with_frame(job, (Frame){check->engines.at, kernel, inputs, 1, PLACE_AT_END, record_outcome,
+                                &check->expected});
+        if (check->expected.status != KILN_OK && sampling.halvings < MAX_HALVINGS)
             sampling.halvings++;
-        else if (check->mostly_nan && !sampling.tame)
+        else if (!sampling.tame && is_mostly_nan(&kernel->graph->signature, &check->expected))
             sampling.tame = true;
         else
             return inputs;
@@ -99,14 +91,14 @@ static void compare_run(Job *job, Frame *frame)
     const Check *check = frame->data;
     const Signature *signature = &frame->kernel->graph->signature;
     int status = frame_call(job, frame);
-    if (status != check->expected_status)
+    if (status != check->expected.status)
         fail(job, NOWHERE, "%s: it returned %d, but the interpreter gives %d", check->doing, status,
-             check->expected_status);
+             check->expected.status);
     for (int i = 0; i < signature->arguments.count; i++) {
         const Argument *argument = &signature->arguments.at[i];
         if (argument->role == ROLE_INPUT) continue;
         if (status == KILN_OK)
-            compare_cells(job, check, argument, frame_cells(job, frame, i), check->expected[i]);
+            compare_cells(job, check, argument, frame_cells(job, frame, i), check->expected.cells[i]);
         if (!frame_surroundings_intact(job, frame, i))
             fail(job, NOWHERE, "%s: it wrote between or beside the cells of %s", check->doing,
                  argument->name);
@@ -140,7 +132,7 @@ static bool kernel_is_right(Job *job, Check *check, const char *name)
     if (process == 0) {
         bool right = attempt(job, compare_engines, check);
         if (!right) fprintf(stderr, "%s\n", job_error(job));
-        if (right && check->expected_status != KILN_OK)
+        if (right && check->expected.status != KILN_OK)
             fprintf(stderr,
                     "warning: %s: no sample had all its indices in range, so only the status was compared\n",
                     name);

@@ -5,6 +5,15 @@
 #include <math.h>
 #include <string.h>
 
+void record_outcome(Job *job, Frame *frame)
+{
+    Outcome *outcome = frame->data;
+    const Signature *signature = &frame->kernel->graph->signature;
+    *outcome = (Outcome){frame_call(job, frame), NEW_ARRAY(job, const void *, signature->arguments.count)};
+    for (int i = 0; i < signature->arguments.count && outcome->status == KILN_OK; i++)
+        if (signature->arguments.at[i].role != ROLE_INPUT) outcome->cells[i] = frame_cells(job, frame, i);
+}
+
 Bits cell_bits(Type type, const void *cells, int64_t cell)
 {
     return cell_load(MAX(type, TYPE_U8), cells, cell);

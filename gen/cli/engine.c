@@ -15,7 +15,7 @@ Engine compile_engine(Job *job, Request *request, Backend backend, Targets targe
 
 Engine requested_engine(Job *job, Request *request)
 {
-    Backend backend = request->backends.count ? request->backends.at[0] : BACKEND_C;
+    Backend backend = backend_to_use(request);
     return compile_engine(job, request, backend, targets_to_run(job, request));
 }
 

@@ -46,9 +46,7 @@ static void choose_form(Job *job, Request *request, Generation *generation)
 static Backend choose_backend(Job *job, Request *request, Form form)
 {
     bool needs_llvm = form == FORM_LLVM_IR || request->triple;
-    Backend backend = request->backends.count ? request->backends.at[0]
-                      : needs_llvm            ? BACKEND_LLVM
-                                              : BACKEND_C;
+    Backend backend = needs_llvm && !request->backends.count ? BACKEND_LLVM : backend_to_use(request);
     if (backend != BACKEND_C && backend != BACKEND_LLVM)
         FAIL_USAGE(job, request, "%s only runs kernels: kiln gen takes --backend c or llvm",
                    backend_name(backend));

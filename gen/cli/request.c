@@ -29,6 +29,16 @@ bool backend_is_present(Job *job, Backend backend)
     return true;
 }
 
+Backend backend_to_use(const Request *request)
+{
+    return request->backends.count ? request->backends.at[0] : BACKEND_C;
+}
+
+int threads_to_use(const Request *request)
+{
+    return request->threads.count ? request->threads.at[0] : 1;
+}
+
 Targets targets_to_run(Job *job, const Request *request)
 {
     return request->options.targets.count ? request->options.targets : targets_parse(job, "native");
@@ -77,7 +87,7 @@ Compiled compile_request(Job *job, Request *request, Backend backend, Targets ta
 static void compile_for_report(Job *job, void *data)
 {
     Request *request = data;
-    Backend backend = request->backends.count ? request->backends.at[0] : BACKEND_C;
+    Backend backend = backend_to_use(request);
     compile_request(job, request, backend, targets_to_run(job, request));
 }
 

@@ -35,7 +35,9 @@ Command command_gen, command_check, command_run, command_bench, command_explain,
 
 const char *backend_name(Backend backend);
 bool backend_is_present(Job *job, Backend backend);
-/* Those named, or else the native one. */
+/* What was named, or else C, one thread and the native target. */
+Backend backend_to_use(const Request *request);
+int threads_to_use(const Request *request);
 Targets targets_to_run(Job *job, const Request *request);
 Compiled compile_request(Job *job, Request *request, Backend backend, Targets targets);
 /* After compiling: says so if the tuning file seems to be for other shapes or another target. */

@@ -133,7 +133,7 @@ bool command_run(Job *job, Request *request)
     Run run = {request};
     match_outputs(job, request, &kernel->graph->signature, &run);
     const void *const *inputs = read_inputs(job, request, &kernel->graph->signature);
-    int threads = request->threads.count ? request->threads.at[0] : 1;
+    int threads = threads_to_use(request);
     run.frame = (Frame){&engine, kernel, inputs, threads, PLACE_APART, call_and_collect, &run};
     with_engines(job, (Engines){&engine, 1}, run_frame, &run);
     with_staging(job, stage_files, &run);

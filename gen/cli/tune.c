@@ -23,8 +23,7 @@ typedef struct {
 
     Engine usual;
     const void *const *inputs;
-    const void **expected; /* for each argument that is written */
-    int status;
+    Outcome expected;
 
     Tuning best;
     double ratio, usual_seconds; /* the best's time over the default's, and that time */
@@ -53,23 +52,13 @@ static Frame frame_for(const Search *search, const Engine *engine, void (*work)(
                    data};
 }
 
-static void record_expected(Job *job, Frame *frame)
-{
-    Search *search = frame->data;
-    const Signature *signature = &frame->kernel->graph->signature;
-    search->status = frame_call(job, frame);
-    search->expected = NEW_ARRAY(job, const void *, signature->arguments.count);
-    for (int i = 0; i < signature->arguments.count; i++)
-        if (signature->arguments.at[i].role != ROLE_INPUT) search->expected[i] = frame_cells(job, frame, i);
-}
-
 static void check_bits(Job *job, Frame *frame)
 {
     const Duel *duel = frame->data;
     const Signature *signature = &frame->kernel->graph->signature;
     frame_call_or_fail(job, frame);
     for (int i = 0; i < signature->arguments.count; i++) {
-        const void *expected = duel->search->expected[i];
+        const void *expected = duel->search->expected.cells[i];
         int64_t first = 0;
         if (expected &&
             differing_cells(&signature->arguments.at[i], frame_cells(job, frame, i), expected, &first))
@@ -174,9 +163,9 @@ static void search_kernel(Job *job, void *data)
     Sampling sampling = {.tame = true};
     do {
         search->inputs = sample_inputs(job, search->usual.module.kernels.at->graph, sampling);
-        with_frame(job, frame_for(search, &search->usual, record_expected, search));
-    } while (search->status != KILN_OK && sampling.halvings++ < MAX_HALVINGS);
-    if (search->status != KILN_OK) return;
+        with_frame(job, frame_for(search, &search->usual, record_outcome, &search->expected));
+    } while (search->expected.status != KILN_OK && sampling.halvings++ < MAX_HALVINGS);
+    if (search->expected.status != KILN_OK) return;
 
     first_time(job, &search->seen, fingerprint(job, &search->usual));
     Alternatives alternatives = alternatives_to_best(job, search);
@@ -193,7 +182,8 @@ static void tune_kernel(Job *job, Search *search, Text *file)
     if (search->ratio < 1)
         outcome = formatted(job, "%.2f times as fast as the default's %s, the best of %d schedules timed",
                             1 / search->ratio, readable_time(job, search->usual_seconds), search->timed + 1);
-    if (search->status != KILN_OK) outcome = "not tuned, since no sample had all its indices in range";
+    if (search->expected.status != KILN_OK)
+        outcome = "not tuned, since no sample had all its indices in range";
     fprintf(stderr, "  %s\n", outcome);
     put(file, "\n# %s on %s: %s\n", search->request->options.only, search->target.at[0]->name, outcome);
     write_records(file, &search->best);
@@ -219,7 +209,7 @@ static void try_staging(Staging *staging, void *data)
 
 bool command_tune(Job *job, Request *request)
 {
-    Backend backend = request->backends.count ? request->backends.at[0] : BACKEND_C;
+    Backend backend = backend_to_use(request);
     if (request->outputs.count != 1) FAIL_USAGE(job, request, "kiln tune needs one -o FILE");
     if (backend != BACKEND_C && backend != BACKEND_LLVM)
         FAIL_USAGE(job, request, "kiln tune takes --backend c or llvm");
@@ -230,8 +220,7 @@ bool command_tune(Job *job, Request *request)
     with_staging(job, try_staging, &file);
 
     double end = seconds_now() + request->seconds;
-    int total = targets.count * plan.kernels.count,
-        threads = request->threads.count ? request->threads.at[0] : 1;
+    int total = targets.count * plan.kernels.count, threads = threads_to_use(request);
     for (int done = 0; done < total; done++) {
         request->options.only = plan.kernels.at[done / targets.count].graph->signature.name;
         Targets target = {&targets.at[done % targets.count], 1};
