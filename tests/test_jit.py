@@ -50,7 +50,7 @@ def fold(draw, t):
     name = draw.choice(["sum", "sum", "sum", "prod", "max", "min", "argmax", "argmin"])
     axes = tuple(draw.sample(range(len(shape)), draw.randint(1, len(shape))))
     term = draw.choice(["x", "x", "x * x", "x[..., ::-1]"])
-    dtype = draw.choice([t, t, t, t, "i32", "i64"])
+    dtype = draw.choice([t, t, t, t, t, "i32", "i64", "u8", "bool"])
     return f"(x: {array(dtype, shape)}): return {name}({term}, axis={axes[0] if 'arg' in name else axes})"
 
 
@@ -63,6 +63,7 @@ def chain(draw, t):
         "return where(x > column, exp(x), 2 * y.T), x < row",
         "return gelu(x) * x + tanh(row) * column",
         "return astype(x * 100, i32) + 1, sqrt(abs(x)) / (x + 3)",
+        "i = astype(x * 50, i32); return 3 * i - 1, where(i > 2, i, 0), (5 == i) & True, astype(i, u8) + 7",
         "t = x * x; return t, (t + x) * t",
         "z[...] = z * 2 + x",
         "old = z.copy(); z[...] = sigmoid(z); return old",

@@ -20,15 +20,14 @@ static void lengthen_innermost(Work *work, int64_t reach)
 
 static bool call_vector_map(Caller *c, Routine map, Work work)
 {
-    const Target *target = c->target;
     Level row = take_level(&work, longest_level(&work, OUT, 1));
     map.splats = 0;
     for (int p = X; p < routine_pointers(&map); p++) {
         if (row.strides[p] != 0 && row.strides[p] != 1) return false;
         map.splats |= (unsigned)(row.strides[p] == 0) << p;
     }
-    map.lanes = lanes_within(row.count, full_lanes(target, map.type, map.result));
-    if (map.lanes == 1 || !in_catalogue(target, &map)) return false;
+    map.lanes = lanes_within(row.count, full_lanes(c->target, map.type, map.result));
+    if (map.lanes == 1 || !in_catalogue(c->target, &map)) return false;
     call_routine(c, &map, work, (Geometry){.width = row.count});
     return true;
 }
@@ -46,6 +45,9 @@ static bool call_scalar_map(Caller *c, Routine map, Work work)
 bool call_map(Caller *c, const Box *box, Routine map, const Grids operands)
 {
     Work work = work_of(box, operands);
+    int row = longest_level(&work, OUT, 1);
+    if (map.stages == STAGES_ONE && op_commutes(map.op) && row >= 0 && work.levels[row].strides[X] == 0)
+        work = work_of(box, (Grids){operands[OUT], operands[Y], operands[X]});
     return call_vector_map(c, map, work) || call_scalar_map(c, map, work);
 }
 
@@ -69,13 +71,9 @@ static bool call_stacked_transpose(Caller *c, Type type, Work work, Level rows, 
     if (MAX(rows.count, columns.count) > MAX_TILE_SIDE || rows.strides[X] != columns.count ||
         columns.strides[OUT] != rows.count)
         return false;
-    Routine stack = {ROUTINE_TRANSPOSE,
-                     type,
-                     type,
-                     full_lanes(c->target, type, type),
-                     .rows = (int)rows.count,
-                     .columns = (int)columns.count,
-                     .stacked = true};
+    Routine stack = {ROUTINE_TRANSPOSE, type, type, full_lanes(c->target, type, type), .stacked = true};
+    stack.rows = (int)rows.count;
+    stack.columns = (int)columns.count;
     Level blocks = take_level(&work, longest_level(&work, OUT, rows.count * columns.count));
     if (!in_catalogue(c->target, &stack) || blocks.strides[X] != rows.count * columns.count ||
         blocks.count < stacked_blocks(&stack))

@@ -46,6 +46,12 @@ int stacked_blocks(const Routine *transpose)
     return blocks;
 }
 
+bool op_commutes(Op op)
+{
+    return op == OP_ADD || op == OP_MUL || op == OP_EQ || op == OP_NE || op == OP_AND || op == OP_OR ||
+           op == OP_XOR;
+}
+
 int routine_pointers(const Routine *routine)
 {
     switch (routine->kind) {
@@ -123,9 +129,9 @@ static bool has_map(const Target *target, const Routine *map)
     case STAGES_ONE:
         if (!op_applies(map->op, map->type, map->result) || map->splats == operands) return false;
         if (map->lanes == 1) return true;
+        if (map->splats & BIT(X) && (op_commutes(map->op) || map->op == OP_SELECT || !real)) return false;
         if (map->lanes < full) return real && map->op <= OP_MUL && target->fma && !(map->splats & BIT(X));
-        if (!target->fma && map->op > OP_DIV && map->op != OP_MAXIMUM) return !map->splats && real;
-        return !map->splats || (real && (map->op != OP_SELECT || !(map->splats & BIT(X))));
+        return target->fma || (real && (map->op <= OP_DIV || map->op == OP_MAXIMUM || !map->splats));
     case STAGES_TWO: break;
     }
     for (int i = 0; i < COUNT_OF(pairs); i++)
@@ -141,7 +147,8 @@ static bool folds_type(const Target *target, const Routine *routine)
     bool finds = fold.kind >= FOLD_ARGMAX;
     /* Positions are as wide as the terms, so that both fill one vector. */
     Type position = type_size(routine->type) == 8 ? TYPE_I64 : TYPE_I32;
-    if (routine->result != (finds ? position : routine->type) || type_size(routine->type) == 1) return false;
+    if (routine->result != (finds ? position : routine->type)) return false;
+    if (type_size(routine->type) == 1 && fold.kind != FOLD_MAX && fold.kind != FOLD_MIN) return false;
     if (fold.fused && (fold.kind != FOLD_DOT || !type_is_float(routine->type))) return false;
     if (fold.kind != FOLD_DOT && (routine->shared || routine->splats)) return false;
     /* Without the instruction, a fused multiply-add is a call that no tile can speed up. */
@@ -162,7 +169,7 @@ static bool has_down(const Target *target, const Routine *down)
     bool full = down->lanes == full_lanes(target, down->type, down->type);
     if (down->shared && (rows == 1 || !down->splats)) return false;
     if (totals == 1 && (full || down->lanes == 1)) return true;
-    if (!type_is_float(down->type)) return false;
+    if (!type_is_float(down->type)) return full && rows == 1 && columns == 4 && down->fold.kind < FOLD_ARGMAX;
     if (!is_common_fold(target, down) || (down->fold.kind == FOLD_DOT && !down->splats))
         return full &&
                (down->shared ? rows == 4 && columns == 2 : rows == 1 && (columns == 2 || columns == 4));
@@ -186,7 +193,8 @@ static bool has_along(const Target *target, const Routine *along)
     if (columns > 1) return false;
     if (fold_order_is_free(along->fold.kind, along->type))
         return along->lanes == full &&
-               (rows * vectors == 1 || (rows * vectors == 4 && rows != 2 && type_is_float(along->type)));
+               (rows * vectors == 1 || (rows * vectors == 4 && rows != 2 &&
+                                        (type_is_float(along->type) || along->fold.kind == FOLD_SUM)));
     if (along->fold.kind != FOLD_SUM && !along->fold.fused) return false;
     return rows == 1 ||
            (target->fma && bytes == USUAL_TOTALS_BYTES && rows * vectors <= MAX_TILE_SIDE && rows % 4 == 0);
@@ -211,8 +219,11 @@ static bool has_transpose(const Target *target, const Routine *block)
                block->lanes == full && full > 1 && side > 1 && MAX(block->rows, block->columns) <= 4;
     if (block->type != block->result || block->lanes != MAX(block->rows, block->columns) || side < 2)
         return false;
-    if (side == block->lanes) return side <= full && type_size(block->type) > 1;
-    return block->lanes == full && side <= (type_is_float(block->type) ? MAX_TILE_SIDE : 0);
+    if (side == block->lanes)
+        return side <= full && (type_size(block->type) > 1 || (block->type == TYPE_U8 && side == full));
+    return block->lanes == full && side <= (type_is_float(block->type) ? MAX_TILE_SIDE
+                                            : block->type == TYPE_U8   ? 4
+                                                                       : 0);
 }
 
 bool in_catalogue(const Target *target, const Routine *routine)

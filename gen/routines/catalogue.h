@@ -61,6 +61,8 @@ int full_lanes(const Target *target, Type a, Type b);
 bool has_paired_columns(const Target *target, const Routine *tile);
 /* How many blocks a stacked transpose moves at once: the fewest that fill whole vectors. */
 int stacked_blocks(const Routine *transpose);
+/* Maps of these take their splat as Y. */
+bool op_commutes(Op op);
 int routine_pointers(const Routine *routine);
 int outer_levels(const Routine *routine);
 

@@ -51,11 +51,6 @@ Routine fold_of_chain(const Chain *chain, const Expr *fold)
                                             : plain_down(nest->fold, type);
 }
 
-static bool commutes(Op op)
-{
-    return op == OP_ADD || op == OP_MUL;
-}
-
 Routine pair_of(const Chain *chain, int first, int second, int operands[MAX_POINTERS])
 {
     const Expr *a = &chain->nest->exprs.at[first], *b = &chain->nest->exprs.at[second];
@@ -63,7 +58,7 @@ Routine pair_of(const Chain *chain, int first, int second, int operands[MAX_POIN
     pair.stages = STAGES_TWO;
     pair.then = b->op;
     pair.lanes = full_lanes(chain->target, pair.type, pair.result);
-    bool swaps = commutes(a->op) && !varies(&chain->links[a->args[0]], chain->vector_axis);
+    bool swaps = op_commutes(a->op) && !varies(&chain->links[a->args[0]], chain->vector_axis);
     operands[X] = a->args[swaps];
     operands[Y] = a->args[!swaps];
     operands[Z] = NO_EXPR;
@@ -122,7 +117,7 @@ static bool can_absorb(const Chain *chain, int user, int operand)
         return outer->op == OP_ADD && nest->fold.kind == FOLD_DOT && nest->fold.lanes == 1 &&
                axis < nest->kept && inner->args[2] == NO_EXPR &&
                varies(&chain->links[outer->args[outer->args[0] == operand]], axis);
-    if (inner->kind != EXPR_APPLY || (outer->args[0] != operand && !commutes(outer->op))) return false;
+    if (inner->kind != EXPR_APPLY || (outer->args[0] != operand && !op_commutes(outer->op))) return false;
     int operands[MAX_POINTERS];
     Routine pair = pair_of(chain, operand, user, operands);
     return in_catalogue(chain->target, &pair);
