@@ -1,17 +1,30 @@
-/* Hardware follows a stream only after a few misses, and loses it at the end of each row. Here every address
- * is known, so a load can name the line that it will want a few kilobytes of work later. */
+/* Hardware follows a stream only after a few misses, loses it at the end of each row, and waits while other
+ * work is done. Here every address is known, so three kinds of loop name their lines ahead of time:
+ *
+ *   - in a loop that walks several rows, each load asks for what it will want a few kilobytes later;
+ *   - while tiles read a block of weights again and again, each step asks for a little of the next block;
+ *   - in a chain that runs a tile at a time, the loops that compute most ask for the next tile. */
 #include "gen/lower/prefetch.h"
 
 #include "ir/builder.h"
 
 #include <stdlib.h>
 
-enum { LINE = 64, AHEAD_BYTES = 2048, SHORT_LOOP_BYTES = 16384, FOLLOWED_BYTES = 512 };
+enum {
+    LINE = 64,
+    AHEAD_BYTES = 2048,
+    SHORT_LOOP_BYTES = 16384,
+    FOLLOWED_BYTES = 512,
+    HIDING_WORK = 8 /* operations for each line */
+};
 
 typedef struct {
     Job *job;
     Function *function;
-    Block loops; /* that are open, outermost first */
+    int64_t near_bytes; /* that stay in the cache from one call to the next */
+    bool crowded;       /* the arguments together are more than that */
+    Block loops;        /* that are open, outermost first */
+    Map served;         /* Buffer -> the open loop that already asks for its tiles */
 } Prefetcher;
 
 static int64_t stride_along(const Address *address, const Instr *loop)
@@ -21,17 +34,124 @@ static int64_t stride_along(const Address *address, const Instr *loop)
     return stride;
 }
 
-static bool is_far(const Prefetcher *p, const Instr *instr)
+static Instr *new_prefetch(Prefetcher *p, Address address, int64_t cells_on)
 {
-    return instr->kind == INSTR_LOAD &&
-           buffer_bytes(instr->address.buffer) > p->function->target->l2_bytes * 3 / 4;
+    address.offset += cells_on;
+    return CLONE(p->job, &((Instr){INSTR_PREFETCH, p->function->id_count++, .address = address}), 1);
 }
 
-/* The first access of each line, as far as offsets tell. */
-static bool opens_line(Job *job, Map *seen, const Instr *instr)
+/* The cells of one array that a pass touches: from `first`, `span` of them. */
+typedef struct {
+    Address first;
+    int64_t span;
+} Stretch;
+
+typedef LIST(Stretch) Stretches;
+
+static void add_stretch(Prefetcher *p, const Instr *pass, const Instr *access, Stretches *stretches)
 {
-    int64_t key[] = {(intptr_t)instr->address.buffer, instr->address.offset * type_size(instr->type) / LINE};
-    void **slot = map_slot(job, seen, key, sizeof key);
+    Stretch new = {{access->address.buffer, access->address.offset}, access->active};
+    EACH(term, access->address.terms) {
+        if (term->scale || term->index->kind != INSTR_LOOP) return;
+        int64_t reach = term->stride * (term->index->count - 1);
+        if (term->index->id <= pass->id) {
+            PUSH(p->job, new.first.terms, *term);
+        } else {
+            new.first.offset += MIN(0, reach);
+            new.span += llabs(reach);
+        }
+    }
+    EACH(old, *stretches) {
+        if (old->first.buffer != new.first.buffer) continue;
+        int64_t end = MAX(old->first.offset + old->span, new.first.offset + new.span);
+        old->first.offset = MIN(old->first.offset, new.first.offset);
+        old->span = end - old->first.offset;
+        return;
+    }
+    PUSH(p->job, *stretches, new);
+}
+
+static void find_stretches(Prefetcher *p, const Instr *pass, Block block, Stretches *stretches)
+{
+    EACH(at, block) {
+        find_stretches(p, pass, (*at)->body, stretches);
+        if (((*at)->kind == INSTR_LOAD || (*at)->kind == INSTR_STORE) && stride_along(&(*at)->address, pass))
+            add_stretch(p, pass, *at, stretches);
+    }
+}
+
+/* The arithmetic that it runs. */
+static double work_of(const Instr *instr)
+{
+    double work = instr->kind == INSTR_APPLY;
+    EACH(at, instr->body) work += work_of(*at);
+    return instr->kind == INSTR_LOOP ? work * (double)instr->count : work;
+}
+
+/* The loop of a block that has the most work for each array that it would then be asking for. */
+static Instr *busiest_loop(Block block, const int *duties)
+{
+    Instr *busiest = NULL;
+    double most = 0;
+    for (int i = 0; i < block.count; i++) {
+        double work = work_of(block.at[i]) / (duties ? 1 + duties[i] : 1);
+        if (block.at[i]->kind != INSTR_LOOP || block.at[i]->args[0] || work <= most) continue;
+        busiest = block.at[i];
+        most = work;
+    }
+    return busiest;
+}
+
+/* Shares `lines` from `address` among the passes of the loop, and of those inside it. */
+static void spread(Prefetcher *p, Instr *loop, Address address, int64_t lines)
+{
+    int64_t each = ceil_div(lines, loop->count), line = LINE / type_size(address.buffer->type);
+    address = address_plus(p->job, address, loop, each * line);
+    Instr *inner = busiest_loop(loop->body, NULL);
+    if (inner && each > 2) {
+        spread(p, inner, address, each);
+        return;
+    }
+    Block body = {0};
+    for (int64_t done = 0, i = 0; i < loop->body.count; i++) {
+        for (; done < MIN(each, loop->body.count / 4) && done * loop->body.count <= i * each; done++)
+            PUSH(p->job, body, new_prefetch(p, address, done * line));
+        PUSH(p->job, body, loop->body.at[i]);
+    }
+    loop->body = body;
+}
+
+static void ask_for_next_tile(Prefetcher *p, const Instr *pass)
+{
+    bool has_remainder = pass->body.count && pass->body.at[0]->kind == INSTR_WHEN;
+    Block chain = has_remainder ? pass->body.at[0]->body : pass->body;
+    int loops = 0, *duties = NEW_ARRAY(p->job, int, chain.count);
+    EACH(at, chain) loops += (*at)->kind == INSTR_LOOP;
+    Stretches stretches = {0};
+    if (loops > 1) find_stretches(p, pass, chain, &stretches);
+    EACH(stretch, stretches) {
+        const Buffer *buffer = stretch->first.buffer;
+        int64_t stride = stride_along(&stretch->first, pass), bytes = stretch->span * type_size(buffer->type);
+        Instr *host = busiest_loop(chain, duties);
+        if (!host || stretch->span > stride + LINE || bytes > p->function->target->l1_bytes ||
+            bytes < 4L * LINE || work_of(host) * LINE < (double)(HIDING_WORK * bytes))
+            continue;
+        for (int i = 0; i < chain.count; i++) duties[i] += chain.at[i] == host;
+        stretch->first.offset += stride;
+        spread(p, host, stretch->first, ceil_div(bytes, LINE));
+        *map_pointer_slot(p->job, &p->served, buffer) = host;
+    }
+}
+
+/* Whether it is the first load of its line in the block, as far as offsets tell, from a large array. */
+static bool opens_far_line(Prefetcher *p, Map *seen, const Instr *instr)
+{
+    const Buffer *buffer = instr->address.buffer;
+    if (instr->kind != INSTR_LOAD || buffer_bytes(buffer) <= p->near_bytes ||
+        map_find_pointer(&p->served, buffer))
+        return false;
+    int64_t key[] = {(intptr_t)buffer, instr->address.offset * type_size(instr->type) / LINE};
+    void **slot = map_slot(p->job, seen, key, sizeof key);
     bool first = !*slot;
     *slot = seen;
     return first;
@@ -42,7 +162,6 @@ static bool opens_line(Job *job, Map *seen, const Instr *instr)
 static int64_t distance(const Prefetcher *p, const Address *address, int64_t bytes)
 {
     int level = p->loops.count - 1, size = type_size(address->buffer->type);
-    if (level < 0) return 0;
     int64_t step = llabs(stride_along(address, p->loops.at[level])) * size;
     bool one_stream = step == bytes;
     for (; level > 0 && p->loops.at[level]->count * bytes <= SHORT_LOOP_BYTES; level--) {
@@ -52,9 +171,6 @@ static int64_t distance(const Prefetcher *p, const Address *address, int64_t byt
     bool followed = one_stream || (step <= FOLLOWED_BYTES && level == p->loops.count - 1);
     return followed ? 0 : stride_along(address, p->loops.at[level]) * ceil_div(AHEAD_BYTES, bytes);
 }
-
-/* A block of weights comes from memory for the first tile that reads it, and from the cache for the others.
- * While they run, each step can ask for a little of the next block. */
 
 /* The innermost loop that moves on to other cells after some loop has read the same ones again, or -1. */
 static int block_level(const Prefetcher *p, const Address *address)
@@ -94,35 +210,46 @@ static bool sweep_next_block(const Prefetcher *p, Address *address)
     return true;
 }
 
-static void visit(Prefetcher *p, Block *block)
+static void ask_ahead_of_loads(Prefetcher *p, Block *block)
 {
     Map seen = {0};
     Block firsts = {0}, result = {0};
-    EACH(at, *block) {
-        if ((*at)->kind == INSTR_LOOP) PUSH(p->job, p->loops, *at);
-        visit(p, &(*at)->body);
-        p->loops.count -= (*at)->kind == INSTR_LOOP;
-        if (is_far(p, *at) && opens_line(p->job, &seen, *at)) PUSH(p->job, firsts, *at);
-    }
+    EACH(at, *block)
+        if (opens_far_line(p, &seen, *at)) PUSH(p->job, firsts, *at);
+    if (!firsts.count) return;
     int next = 0;
     bool swept = false;
     EACH(at, *block) {
         PUSH(p->job, result, *at);
         if (next == firsts.count || *at != firsts.at[next]) continue;
         next++;
-        Instr prefetch = {INSTR_PREFETCH, p->function->id_count, .address = (*at)->address};
-        int64_t cells = distance(p, &prefetch.address, firsts.count * LINE);
-        bool sweeps = sweep_next_block(p, &prefetch.address);
-        if (sweeps ? swept : !cells) continue;
+        int64_t cells = distance(p, &(*at)->address, (int64_t)firsts.count * LINE);
+        Address address = (*at)->address;
+        bool sweeps = sweep_next_block(p, &address);
+        if (sweeps ? !swept : cells != 0) PUSH(p->job, result, new_prefetch(p, address, sweeps ? 0 : cells));
         swept |= sweeps;
-        if (!sweeps) prefetch.address.offset += cells;
-        p->function->id_count++;
-        PUSH(p->job, result, CLONE(p->job, &prefetch, 1));
     }
     *block = result;
 }
 
+static void visit(Prefetcher *p, Block *block)
+{
+    EACH(at, *block) {
+        bool is_loop = (*at)->kind == INSTR_LOOP;
+        if (is_loop) PUSH(p->job, p->loops, *at);
+        if (is_loop && (*at)->count > 2 && p->crowded) ask_for_next_tile(p, *at);
+        visit(p, &(*at)->body);
+        p->loops.count -= is_loop;
+        if (!p->loops.count) p->served = (Map){0};
+    }
+    if (p->loops.count) ask_ahead_of_loads(p, block);
+}
+
 void add_prefetches(Job *job, Function *function)
 {
-    visit(&(Prefetcher){job, function}, &function->body);
+    Prefetcher p = {job, function, function->target->l2_bytes * 3 / 4};
+    int64_t bytes = 0;
+    EACH(buffer, function->parameters) bytes += buffer_bytes(*buffer);
+    p.crowded = bytes > p.near_bytes;
+    visit(&p, &function->body);
 }

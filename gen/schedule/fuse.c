@@ -51,7 +51,8 @@ typedef struct {
     LIST(int) numbers;
     Map links;
     LIST(Link *) all_links;
-    int64_t gain;     /* bytes of intermediates */
+    int64_t gain;     /* bytes of intermediates, and of inputs that are read again */
+    int64_t largest;  /* of those */
     int64_t streamed; /* bytes of the largest input that is contiguous along the axis */
     int64_t weights;  /* bytes that products read again for every tile */
     int64_t rows;     /* that each step along the axis gives such a product */
@@ -157,6 +158,29 @@ static bool conflict(Job *job, const Nest *first, const Nest *second)
     return false;
 }
 
+static void add_gain(Chain *chain, int64_t bytes)
+{
+    chain->gain += bytes;
+    chain->largest = MAX(chain->largest, bytes);
+}
+
+static void measure_inputs(Job *job, Chain *chain)
+{
+    Map readers = {0};
+    EACH(member, chain->group.members)
+        EACH(expr, member->nest->exprs) {
+            const Access *access = expr->access;
+            if (!access || !buffer_is_read_only(access->buffer) || !access->strides[member->axis]) continue;
+            int64_t bytes = bytes_read(member->nest, access);
+            if (llabs(access->strides[member->axis]) == 1) chain->streamed = MAX(chain->streamed, bytes);
+            void **first = map_pointer_slot(job, &readers, access->buffer);
+            if (!*first) *first = member;
+            if (*first == member || *first == chain || chain->weights) continue;
+            add_gain(chain, bytes);
+            *first = chain; /* counted */
+        }
+}
+
 static void measure(const Fuser *fuser, Chain *chain)
 {
     EACH(at, chain->all_links) {
@@ -165,19 +189,16 @@ static void measure(const Fuser *fuser, Chain *chain)
             link->uses != *(const int *)map_find_pointer(&fuser->uses, link->buffer))
             continue;
         PUSH(fuser->job, chain->group.intermediates, (Intermediate){link->buffer, link->period});
-        chain->gain += buffer_bytes(link->buffer);
+        add_gain(chain, buffer_bytes(link->buffer));
     }
     EACH(member, chain->group.members) {
-        EACH(expr, member->nest->exprs)
-            if (expr->kind == EXPR_LOAD && buffer_is_read_only(expr->access->buffer) &&
-                llabs(expr->access->strides[member->axis]) == 1)
-                chain->streamed = MAX(chain->streamed, bytes_read(member->nest, expr->access));
         int64_t rows = 0, weights = weights_of(member->nest, member->axis, &rows);
         if (weights)
             chain->rows =
                 chain->weights ? MIN(chain->rows, rows / chain->group.extent) : rows / chain->group.extent;
         chain->weights += weights;
     }
+    if (chain->gain) measure_inputs(fuser->job, chain);
 }
 
 static Chain grow_chain(const Fuser *fuser, int last, int axis, int64_t most_weights)
@@ -218,22 +239,24 @@ static void choose_sizes(const Target *target, const Chain *chain, Piece *piece)
 {
     /* Rows that repay reading weights from the second level, and from beyond it; and that suit register
      * tiles. */
-    enum { NEAR_ROWS = 48, FAR_ROWS = 144, TILE_ROWS = 12 };
-    int64_t extent = chain->group.extent, largest = 0;
+    enum { NEAR_ROWS = 48, FAR_ROWS = 144, TILE_ROWS = 12, FOLDED_ROWS = 4 };
+    int64_t extent = chain->group.extent;
     int cell_bytes = 1;
-    EACH(intermediate, chain->group.intermediates) {
-        largest = MAX(largest, buffer_bytes(intermediate->buffer));
+    EACH(intermediate, chain->group.intermediates)
         cell_bytes = MAX(cell_bytes, type_size(intermediate->buffer->type));
-    }
-    int64_t step_bytes = MAX(1, MIN(chain->gain, 3 * largest) / extent),
+    int64_t step_bytes = MAX(1, MIN(chain->gain, 3 * chain->largest) / extent),
             lanes = MAX(1, target->vector_bytes / cell_bytes);
-    int64_t fitting = MAX(1, target->l1_bytes / 2 / step_bytes), rows = MAX(1, chain->rows);
+    int64_t fitting = MAX(1, target->l1_bytes / (chain->weights ? 2 : 4) / step_bytes),
+            rows = MAX(1, chain->rows);
     int64_t least_rows = chain->weights > target->l2_bytes / 2   ? FAR_ROWS
                          : chain->weights > target->l1_bytes / 2 ? NEAR_ROWS
                                                                  : TILE_ROWS;
     int64_t least =
-        chain->weights ? ceil_div(least_rows, rows) : MIN(lanes, MAX(1, target->l1_bytes / step_bytes));
-    piece->size = even_size(extent, MAX(fitting, least), chain->weights ? ceil_div(TILE_ROWS, rows) : lanes);
+        chain->weights ? ceil_div(least_rows, rows) : MIN(FOLDED_ROWS, MAX(1, target->l1_bytes / step_bytes));
+    piece->size = even_size(extent, MAX(fitting, least),
+                            chain->weights    ? ceil_div(TILE_ROWS, rows)
+                            : fitting < lanes ? FOLDED_ROWS
+                                              : lanes);
     if (3 * piece->size > 2 * extent) piece->size = extent;
     bool rereads_too_much =
         chain->weights > target->l2_bytes / 2 && chain->weights * (extent / piece->size) > 2 * chain->gain;

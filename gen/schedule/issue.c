@@ -102,7 +102,9 @@ static double block_cycles(Model *model, const Instr *owner, const Block *block)
     }
     Pressure pressure = register_pressure(model->lives, *block, carries);
     int room = model->target->registers - pressure.peak, spilled = MAX(0, -room);
-    int reloaded = 2 * spilled + MAX(0, pressure.outsiders + pressure.constants - MAX(0, room));
+    int parked = MAX(0, pressure.outsiders + pressure.constants - MAX(0, room)),
+        reloaded = 2 * spilled + parked;
+    if (owner && owner->kind == INSTR_LOOP) inner += parked / (double)MAX(1, owner->count);
     ports.stores += 2 * spilled;
     ports.loads += reloaded;
     ports.instructions += 2 * spilled + reloaded;

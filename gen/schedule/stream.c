@@ -95,7 +95,7 @@ void offer_banded_product(Job *job, const Target *target, const Nest *nest, cons
     }
     int64_t depth = nest->extents[nest->kept], bytes = (a.cells + b.cells) / batch * size;
     int64_t band = target->l1_bytes / 2 * depth / bytes / PRODUCT_ROWS_AT_ONCE * PRODUCT_ROWS_AT_ONCE;
-    if (totals > target->l1_bytes / 4 || bytes <= target->l1_bytes || !band || MIN(a.reuse, b.reuse) == 1)
+    if (totals > target->l1_bytes / 4 || bytes <= 2 * target->l1_bytes || !band || MIN(a.reuse, b.reuse) == 1)
         return;
     Offer offer = {0};
     for_each_block(job, nest, sizes, NULL, fold_in_bands, &band, &offer.steps);
