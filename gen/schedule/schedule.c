@@ -140,20 +140,20 @@ static Map local_to(Walk *walk, Steps steps)
 
 static Steps schedule_group(Walk *walk, const Piece *piece, Surroundings *around)
 {
-    Steps best = {0};
-    Surroundings best_around = around ? *around : (Surroundings){0};
+    Steps best = {0}, best_before = {0};
     for (int across = 0; across <= (piece->across_size > 0); across++) {
         Map made = {0};
-        Surroundings trial = around ? *around : best_around;
-        trial.before.capacity = 0; /* so that pushing copies */
         Steps steps =
             run_by_tile(walk->job, &piece->group, across ? piece->across_size : piece->size, across, &made);
+        if (around) count_uses(walk->job, steps, true, &around->written); /* its buffers are new */
+        Surroundings trial = around ? *around : (Surroundings){0};
+        trial.before.capacity = 0; /* so that pushing copies */
         steps = schedule_steps(walk, steps, &made, across ? FUSE_NONE : FUSE_LOOPS, around ? &trial : NULL);
         if (across && cycles_of(steps) >= cycles_of(best)) break;
         best = steps;
-        best_around = trial;
+        best_before = trial.before;
     }
-    if (around) *around = best_around;
+    if (around) around->before = best_before;
     return best;
 }
 

@@ -98,9 +98,10 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
     }
     for (int i = 0; i < traffic->streams.count; i++)
         followed[i] = footprint(&traffic->streams.at[i], sizes).lines;
-    /* The last level stands for the loops around the nest, which go on through the same buffers. */
-    for (int level = nest->rank - 1; level >= -1 && !overflowed[1]; level--) {
-        if (level >= 0) {
+    /* The first level is one step of a tile, whose rows may crowd each other out. The last stands for the
+     * loops around the nest, which go on through the same buffers. */
+    for (int level = nest->rank; level >= -1 && !overflowed[1]; level--) {
+        if (level >= 0 && level < nest->rank) {
             repeats /= (double)ceil_div(nest->extents[order[level]], sizes[order[level]]);
             sizes[order[level]] = nest->extents[order[level]];
         }
