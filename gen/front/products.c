@@ -325,6 +325,13 @@ static Factor contract_in_best_order(const Product *product)
 
 static Node *contract_all(Product *product)
 {
+    /* An empty sum is 0 even beside a NaN, so it cannot be taken first and then multiplied. */
+    if (cells_of(product, (only(product->label_count) - 1) & ~set_of(product->output)) == 0) {
+        int64_t unused[MAX_AXES];
+        Shape shape = arrange(product, &(Factor){0}, NULL, product->output, unused);
+        check_shape(product->ev, product->factors.at->node->type, shape);
+        return graph_filled(graph_of(product->ev), product->factors.at->node->type, shape, 0);
+    }
     if (product->factors.count == 1)
         return contract(product, product->factors.at, NULL, product->output).node;
     bool sequential = graph_of(product->ev)->sequential;

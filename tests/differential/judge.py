@@ -16,7 +16,8 @@ import numpy as np
 
 DTYPES = {"f32": "f4", "f64": "f8", "i32": "i4", "i64": "i8", "u8": "u1", "bool": "?"}
 TYPE_NAMES = {np.dtype(code): name for name, code in DTYPES.items()}
-NOISY_RUNS, SPREADS_ALLOWED = 40, 6
+NOISY_RUNS, SPREADS_ALLOWED = 60, 6
+WILD = [np.nan, np.inf, -np.inf, 0, 1e9, -1e9]
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,7 @@ class Operations:
 
     def __init__(self, rng=None):
         self.rng = rng
+        self.wild = WILD if rng is None or rng.random() < 0.5 else [rng.choice(WILD)]
 
     def _blur(self, result, size, unknown=False):
         """Moves a result by a few roundings of `size`. Where nothing is known, it becomes anything."""
@@ -127,7 +129,7 @@ class Operations:
             -4, 4, shape
         )
         blurred = np.where(np.isfinite(result) & (size > 0), result + error, result)
-        wild = self.rng.choice([np.nan, np.inf, -np.inf, 0, 1e9, -1e9], shape)
+        wild = self.rng.choice(self.wild, shape)
         noisy = np.array(result)  # keeps the layout, which decides what a reshape aliases
         noisy[...] = np.where(unknown, wild, blurred)
         return noisy if isinstance(result, np.ndarray) else noisy[()]
@@ -149,12 +151,11 @@ class Operations:
         drift = (
             1 + function(*map(np.ones_like, finite)) / 32
         )  # NumPy itself may add all its terms in one chain
-        result = self._blur(
+        return self._blur(
             result,
             np.where(exact, 0, (size + tiny) * drift),
             overflows | (~np.isfinite(result) & (sparse or any_order)),
         )
-        return np.where(result == 0, -result, result)[()] if any_order and self.rng.random() < 0.5 else result
 
     def _rounded(self, result, unknown=False):
         return self._blur(result, abs(as_real(result)), unknown)
