@@ -111,6 +111,8 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
             Footprint touched = footprint(stream, sizes);
             double moved = touched.runs * touched.lines * (stream->stored ? 2 : 1);
             if (level < 0 && !stream->access->shifts.count) continue;
+            if (level == nest->rank && (nest->rank == nest->kept || !stream->access->strides[nest->rank - 1]))
+                continue;
             lost[i] |= touched.runs > FOLLOWED_RUNS;
             if (!lost[i]) followed[i] = touched.lines;
             bytes += level < 0 ? (double)buffer_bytes(stream->access->buffer)
