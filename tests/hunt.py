@@ -29,12 +29,7 @@ SHRUNK_OF_A_KIND = 1
 
 LEVELS = {"-O0": 6, "-O1": 1, "-O2": 1, "-O3 -ffp-contract=fast": 2}
 ARM = {"target": "aarch64", "way": "program", "compiler": "aarch64-linux-gnu-gcc", "runner": "qemu-aarch64"}
-AVX512 = {
-    "target": "x86-64-v4",
-    "way": "program",
-    "runner": str(TESTS / "targets" / "with_avx512"),
-    "most_bytes": 40_000,
-}
+AVX512 = {"target": "x86-64-v4", "way": "program", "runner": str(TESTS / "targets" / "with_avx512")}
 # How often each is drawn, on an x86-64 machine.
 SETUPS = {
     Setup("llvm"): 32,
@@ -87,7 +82,7 @@ def faults_of_plan(bench, seed, setups, counts):
         elif not declined:
             yield case, fault, None
     for setup in setups:
-        cases = [case for case in sound if setup.has_room_for(case)]
+        cases = [case for case in sound if setup.can_run(case)]
         counts[f"{setup.backend} on {setup.target}" if setup.way != "proof" else "only proved"] += len(cases)
         counts["scheduled at random"] += len(cases) if setup.schedule and setup.backend != "tcc" else 0
         yield from ((case, fault, setup) for case, fault in bench.faults(cases, setup))

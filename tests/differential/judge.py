@@ -256,17 +256,17 @@ class Operations:
         return self.sum(x, tuple(i for i, n in enumerate(padded) if n != x.shape[i])).reshape(shape)
 
     def sigmoid(self, x):
-        return self._rounded(1 / (1 + self.exp(-x)))
+        return self._rounded(1 / (1 + self._decay(-x)))
 
     def silu(self, x):
-        return self._rounded(x / (1 + self.exp(-x)), x == -np.inf)
+        return self._rounded(x / (1 + self._decay(-x)), x == -np.inf)
 
     def gelu(self, x):
         return self._rounded(0.5 * x * (1 + self.erf(x * 0.5**0.5)), x == -np.inf)
 
     def _decay(self, x):
-        """Inside the prelude's formulas, `exp` may give zero for a subnormal."""
-        e = self.exp(x)
+        """Inside the prelude's formulas, `exp` rounds its argument once more, and may drop a subnormal."""
+        e = self.exp(self._blur(x, abs(as_real(x)) / 8))
         return e * (e > 2 * np.finfo(e.dtype).tiny) if self.rng and self.rng.random() < 0.5 else e
 
     def softmax(self, x, axis=-1):

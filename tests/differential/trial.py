@@ -1,7 +1,6 @@
 """Puts cases through kiln, and says what goes wrong."""
 
 import io
-import math
 import os
 import re
 import shlex
@@ -32,14 +31,16 @@ class Setup:
     schedule: int = 0
     compiler: str = "cc -O1"
     runner: str = ""
-    most_bytes: float = math.inf  # of one kernel's arguments, since an emulator may have little room
 
     def options(self):
         schedule = ["--random-schedule", str(self.schedule)] if self.schedule else []
         return ["--backend", self.backend, "--target", self.target, *schedule]
 
-    def has_room_for(self, case):
-        return self.most_bytes == math.inf or len(program.inputs([case])) <= self.most_bytes
+    def can_run(self, case):
+        """Bochs, which stands in for AVX-512, has little room and gets some instructions on bytes wrong."""
+        if not self.runner.endswith("with_avx512"):
+            return True
+        return len(program.inputs([case])) <= 40_000 and not re.search(r"\b(u8|bool)\b", case.text())
 
     def __str__(self):
         compiler = f", CC='{self.compiler}'" if self.backend == "c" else ""
