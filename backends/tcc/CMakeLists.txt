@@ -51,8 +51,9 @@ add_custom_command(OUTPUT ${routines} DEPENDS ${generator} VERBATIM
   COMMAND ${CMAKE_COMMAND} -E make_directory new
   COMMAND ${generator} ${KILN_ROUTINE_TARGETS} ${drafts}
   COMMAND ${CMAKE_COMMAND} -E copy_if_different ${drafts} .)
-# They are generated kernels, not kiln's own code. These passes of gcc's would only take time.
-set(idle_passes -fno-tree-vrp -fno-schedule-insns2 -fno-expensive-optimizations)
+# They are generated kernels, not kiln's own code. These passes of gcc's would only take time,
+# and padding before a loop of three passes slows it.
+set(idle_passes -fno-align-loops -fno-tree-vrp -fno-schedule-insns2 -fno-expensive-optimizations)
 set_source_files_properties(${routines} PROPERTIES
   COMPILE_OPTIONS "-O2;-g0;-fno-sanitize=all;$<$<C_COMPILER_ID:GNU>:${idle_passes}>")
 

@@ -84,7 +84,7 @@ static void call_shallow(Caller *c, Routine shallow, Work work, Geometry geometr
             stacks = rows.count / height;
     if (stacks && rows.strides[OUT] == shallow.lanes && rows.strides[Y] == shallow.rows &&
         geometry.folded[1].strides[Y] == 1 && in_catalogue(c->target, &stacked)) {
-        geometry.row = (Level){stacks, {[OUT] = height * rows.strides[OUT], [Y] = height * rows.strides[Y]}};
+        geometry.row.count = stacks;
         call_routine(c, &stacked, work, geometry);
         add_tiles(&work, rows, stacks * height, 1, 1);
         rows.count -= stacks * height;

@@ -178,8 +178,14 @@ void emit_shallow(Emitter *e)
     Instr **held = NEW_ARRAY(t.b->job, Instr *, count);
     for (int i = 0; i < count; i++) held[i] = load_register(&t, X, i);
     Instr *loop = open_counted_loop(e, VALUE(given.row));
-    follow_level(e, loop, VALUE(given.row), OUT, OUT);
-    follow_level(e, loop, VALUE(given.row), Y, Y);
+    if (stacked) {
+        e->at[OUT] = address_plus(t.b->job, e->at[OUT], loop, t.lanes);
+        e->at[Y] =
+            address_plus(t.b->job, e->at[Y], loop, (int64_t)t.lanes / e->routine->lanes * e->routine->rows);
+    } else {
+        follow_level(e, loop, VALUE(given.row), OUT, OUT);
+        follow_level(e, loop, VALUE(given.row), Y, Y);
+    }
     start_totals(&t, t.columns);
     Network *factors = stacked ? stacked_factors(&t) : NULL;
     for (int i = 0; i < count; i++) {
