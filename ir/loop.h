@@ -49,7 +49,8 @@ typedef enum {
     INSTR_CHECK,    /* the i64 args[0], plus `count` if negative; unless that is in [0, count), the
                        function returns KILN_BAD_INDEX. Never inside a parallel loop. */
     INSTR_DECLARE,  /* the temporary address.buffer starts here, unwritten, in `area` */
-    INSTR_LOOP,     /* `body`, `count` times, or args[0] times if it has one. Its value is the i64 index. */
+    INSTR_LOOP,     /* `body`, `count` times, or args[0] times if it has one: an i64, or bools, which count as
+                       1 if any lane is true. Its value is the i64 index. */
     INSTR_CARRY,    /* in a loop's `carries`: args[0] at first, and args[1] of the body after each pass.
                        It stays visible after the loop. */
     INSTR_WHEN,     /* `body` if `first` <= args[0] < `count`, where args[0] is a LOOP */

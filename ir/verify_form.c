@@ -233,7 +233,7 @@ static void check_loop(Form *f, const Instr *instr)
 {
     const Instr *outer = f->parallel;
     require(f, instr->type == TYPE_I64 && instr->lanes == 1, "an index is not one i64");
-    if (instr->args[0]) use_as(f, instr->args[0], TYPE_I64, 1);
+    if (instr->args[0] && use(f, instr->args[0])->type != TYPE_BOOL) use_as(f, instr->args[0], TYPE_I64, 1);
     require(f, instr->args[0] || instr->count >= 0, "a loop's count is negative");
     if (instr->parallel) {
         require(f, !f->routine && !instr->carries.count,

@@ -27,6 +27,14 @@ def rows(x: f32[7, 45]): return softmax(x, axis=-1)
 def whole(i: i32[23], u: u8[23], x: f32[23], flag: bool):
     return where((x > 0) & flag, i * u, -i), (x * 1e10).astype(i32), u.astype(f64), x < 0.25
 def gather(x: f32[11, 6], at: i64[5]): return x[at]
+for cell, low, high in ((f32, -149, 127), (f64, -1074, 1023)):
+    # Dividends by columns and divisors by rows, on both sides of where a reciprocal stops being exact.
+    TOPS = array([0.0] + [2.0**n for n in (low, low + 30, -80, -74, 0, high - 30, high)]).astype(cell)
+    BOTTOMS = array([-1.0] + [2.0**n for n in (low, -41, -39, 0, 39, 41, high - 1)]).astype(cell)
+    @export(f"quotients_{high}")
+    def quotients(x: cell[32, 128], d: cell[8, 4]):
+        divisors = (minimum(abs(d), 0.9) + 1) * BOTTOMS[:, None]
+        return x * (TOPS[:, None] * ones(16, cell)).reshape(128) / divisors.reshape(32, 1)
 @sequential
 def textbook(a: f32[7, 19], b: f32[19, 10]): return a @ b
 """
@@ -88,7 +96,7 @@ def build(kiln, sh, name, backend, compiler, *options, plan=PLAN):
 def expected(module_kiln, sh):
     """What the kernels give on this processor, where `kiln check` ties them to the interpreter."""
     lines = sh(build(module_kiln, sh, "native", "c", "cc", "--target", "native")).stdout.splitlines()
-    assert len(lines) == PLAN.count("def ")
+    assert len(lines) == PLAN.count("def ") + 1  # one is exported twice
     assert all(" status 0 " in line for line in lines)
     return lines
 

@@ -43,9 +43,9 @@ enum { SCALAR = 1, XMM = 16, YMM = 32, ZMM = 64, VECTOR = XMM | YMM | ZMM };
 #define ACCUMULATE(b, inputs) \
     "__extension__({ $V c__ = (c); __asm(\"vfmadd231$p {" b ", %1, %0|%0, %1, " b \
     "}\" : \"+v\"(c__) : " inputs "); c__; })"
-#define SCALAR_INSTRUCTION(name, b) \
-    "__extension__({ $V r__; __asm(\"" name \
-    "$s {%2, %1, %0|%0, %1, %2}\" : \"=v\"(r__) : \"v\"(a), \"v\"(" b ")); r__; })"
+#define INSTRUCTION(name, b) \
+    "__extension__({ $V r__; __asm(\"" name " {%2, %1, %0|%0, %1, %2}\" : \"=v\"(r__) : \"v\"(a), \"v\"(" b \
+    ")); r__; })"
 
 typedef struct {
     const char *head;
@@ -89,7 +89,7 @@ static const Row rows[] = {
 
     /* C's own would be a call, to set errno. */
     {"sqrt(a)", X86, FLOAT, SCALAR | VECTOR, "__builtin_elementwise_sqrt(a)", HAS("elementwise_sqrt")},
-    {"sqrt(a)", AVX, FLOAT, SCALAR, SCALAR_INSTRUCTION("vsqrt", "a")},
+    {"sqrt(a)", AVX, FLOAT, SCALAR, INSTRUCTION("vsqrt$s", "a")},
     {"sqrt(a)", X86, FLOAT, SCALAR, IA32 "sqrt$s(($q){a})[0]"},
     {"sqrt(a)", X86, FLOAT, ZMM, IA32 "sqrt$p512(a, 4)", CLANG},
     {"sqrt(a)", X86, FLOAT, ZMM, IA32 "sqrt$p512_mask(a, a, -1, 4)"},
@@ -103,12 +103,16 @@ static const Row rows[] = {
     {"abs(a)", NEON, FLOAT, VECTOR, "vabsq_$t(a)"},
 
     {"greater_of(a, b)", AVX, FLOAT, SCALAR, "((a) > (b) ? (a) : (b))", CLANG},
-    {"greater_of(a, b)", AVX, FLOAT, SCALAR, SCALAR_INSTRUCTION("vmax", "b")},
+    {"greater_of(a, b)", AVX, FLOAT, SCALAR, INSTRUCTION("vmax$s", "b")},
     {"greater_of(a, b)", X86, FLOAT, ZMM, IA32 "max$p512(a, b, 4)", CLANG},
     {"greater_of(a, b)", X86, FLOAT, ZMM, IA32 "max$p512_mask(a, b, a, -1, 4)"},
     {"greater_of(a, b)", X86, FLOAT, VECTOR, IA32 "max$p$w(a, b)"},
+    {"greater_of(a, b)", AVX, I32, VECTOR, "__builtin_elementwise_max(a, b)", CLANG},
+    {"greater_of(a, b)", AVX, I32, VECTOR, INSTRUCTION("vpmaxs$e", "b")},
+    {"lesser_of(a, b)", AVX, I32, VECTOR, "__builtin_elementwise_min(a, b)", CLANG},
+    {"lesser_of(a, b)", AVX, I32, VECTOR, INSTRUCTION("vpmins$e", "b")},
     {"lesser_of(a, b)", AVX, FLOAT, SCALAR, "((a) < (b) ? (a) : (b))", CLANG},
-    {"lesser_of(a, b)", AVX, FLOAT, SCALAR, SCALAR_INSTRUCTION("vmin", "b")},
+    {"lesser_of(a, b)", AVX, FLOAT, SCALAR, INSTRUCTION("vmin$s", "b")},
     {"lesser_of(a, b)", X86, FLOAT, ZMM, IA32 "min$p512(a, b, 4)", CLANG},
     {"lesser_of(a, b)", X86, FLOAT, ZMM, IA32 "min$p512_mask(a, b, a, -1, 4)"},
     {"lesser_of(a, b)", X86, FLOAT, VECTOR, IA32 "min$p$w(a, b)"},

@@ -52,8 +52,11 @@ void print_fence(Printer *p, Text *out, int depth, bool streams)
 
 const char *pass_count(Printer *p, const Instr *loop)
 {
-    return loop->args[0] ? scalar_operand(p, loop->args[0])
-                         : formatted(p->unit->job, "%" PRId64, loop->count);
+    const Instr *limit = loop->args[0];
+    if (!limit) return formatted(p->unit->job, "%" PRId64, loop->count);
+    const char *text = scalar_operand(p, limit);
+    /* Only targets with mask registers count by bools. */
+    return limit->type == TYPE_BOOL ? formatted(p->unit->job, "__builtin_expect(%s != 0, 0)", text) : text;
 }
 
 void print_loop(Printer *p, Text *out, const Instr *loop, int depth)

@@ -228,6 +228,8 @@ static Expr fma_in_place(Printer *p, const Instr *instr)
     const Value *addend = value_of(p, instr->args[2]), *result = value_of(p, instr);
     Form form = result->form;
     bool dies = instr->args[2]->kind == INSTR_CARRY || (addend->block == result->block && addend->uses == 1);
+    dies &=
+        instr->args[2]->kind != INSTR_APPLY || instr->args[2]->op != OP_NEG; /* which the compiler folds in */
     bool starts = is_splat_of(instr->args[2], 0);
     if (!(instr->args[2]->kind == INSTR_CONSTANT ? starts : dies) || !has_helper(p->unit, "accumulate", form))
         return (Expr){0};

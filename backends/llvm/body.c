@@ -19,7 +19,13 @@ void bind_buffer(Frame *f, const Buffer *buffer, Value pointer)
 
 static Value passes_of(const Frame *f, const Instr *loop)
 {
-    return loop->args[0] ? value_of(f, loop->args[0]) : index_constant(f->unit, loop->count);
+    const Unit *u = f->unit;
+    const Instr *limit = loop->args[0];
+    if (!limit || limit->type != TYPE_BOOL)
+        return limit ? value_of(f, limit) : index_constant(u, loop->count);
+    Value bits = BUILD(u, Cast, LLVMBitCast, value_of(f, limit),
+                       u->api->IntTypeInContext(u->context, (unsigned)limit->lanes));
+    return BUILD(u, Cast, LLVMZExt, BUILD(u, IsNotNull, bits), u->i64);
 }
 
 static void spell_loop(Frame *f, const Instr *loop)

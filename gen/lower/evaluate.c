@@ -1,5 +1,7 @@
 #include "gen/lower/evaluate.h"
 
+#include "gen/lower/divide.h"
+
 #include <string.h>
 
 static void mark_operands(const Expr *expr, bool *needed, bool *indices)
@@ -158,6 +160,32 @@ static void plan_loads(Evaluation *evaluation, const int *exprs, int count)
                                               (*site)->cells.count);
 }
 
+/* Whether the divider would hold up a light pointwise nest, in which each divisor serves several vectors. */
+static bool shares_divisors(const Evaluation *evaluation, const Expr *division)
+{
+    enum { LIGHT_WORK = 12, LEAST_USES = 3 };
+    const Tile *tile = evaluation->tile;
+    const Nest *nest = tile->nest;
+    Builder *b = builder_of(evaluation);
+    if (division->op != OP_DIV || !b->function->target->slow_division || nest_fold(nest) != NO_EXPR)
+        return false;
+    int work = 0;
+    EACH(expr, nest->exprs) work += expr->kind != EXPR_APPLY ? 0 : expr->op >= OP_EXP ? LIGHT_WORK : 1;
+    const Expr *divisor = &nest->exprs.at[division->args[1]];
+    if (work > LIGHT_WORK ||
+        (divisor->kind == EXPR_CONSTANT && bits_to_double(divisor->type, divisor->bits) <= 0))
+        return false;
+    uint64_t varies = nest_variation(b->job, nest)[division->args[1]];
+    int64_t uses = 1;
+    for (int axis = 0; axis < nest->rank; axis++) {
+        const Instr *loop = axis == tile->tiling->innermost ? tile->origins[axis].loop : NULL;
+        if (!has_axis(varies, axis)) uses *= tile->sizes[axis] * (loop ? loop->count : 1);
+    }
+    for (int i = 0; i < tile->tiling->run_axes; i++)
+        if (has_axis(varies, tile->tiling->run[i])) return false;
+    return uses >= (int64_t)LEAST_USES * tile_lanes(tile, type_size(division->type));
+}
+
 static void apply(Evaluation *evaluation, int number, const int *slots, int count)
 {
     const Expr *expr = &evaluation->tile->nest->exprs.at[number];
@@ -166,7 +194,14 @@ static void apply(Evaluation *evaluation, int number, const int *slots, int coun
     for (int i = 0; i < count; i++)
         for (int n = 0; n < op_operands(expr->op); n++)
             operands[i][n] = evaluated(evaluation, expr->args[n], slots[i]);
-    build_in_lockstep(builder_of(evaluation), expr->op, expr->type, count, operands, results);
+    Builder *b = builder_of(evaluation);
+    bool whole_vectors = count > 1;
+    for (int i = 0; i < count; i++)
+        whole_vectors &= operands[i][0]->lanes * type_size(expr->type) == b->function->target->vector_bytes;
+    if (whole_vectors && shares_divisors(evaluation, expr))
+        divide_by_shared(b, count, operands, results);
+    else
+        build_in_lockstep(b, expr->op, expr->type, count, operands, results);
     for (int i = 0; i < count; i++) slot_of(evaluation, number, slots[i])->value = results[i];
 }
 

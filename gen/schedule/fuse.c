@@ -266,7 +266,7 @@ static void choose_sizes(const Target *target, const Chain *chain, Piece *piece)
         return;
     }
     if (rereads_too_much && chain->gain < target->l3_bytes / 2) piece->size = extent;
-    if (lanes > 1 && extent >= lanes && step_bytes * lanes <= target->l1_bytes &&
+    if (lanes > 1 && extent >= lanes && step_bytes * lanes <= target->l1_bytes / (chain->weights ? 1 : 4) &&
         chain->weights <= target->l2_bytes / 2)
         piece->across_size = even_size(extent, MAX(2 * lanes, MIN(fitting, 8 * lanes)), 2 * lanes);
 }

@@ -297,11 +297,19 @@ static void hide_latency(Proposer *p, Tiling tiling, int first)
     add(p, finished(p, &tiling, rough(p, &tiling)));
 }
 
+/* Each cell is loaded for all lanes, so its neighbours in memory are no use. */
+static bool is_broadcast(const Proposer *p, const Tiling *tiling, const Access *access)
+{
+    bool uniform = !p->target->lane_operands;
+    for (int i = 0; i < tiling->run_axes; i++) uniform &= !access->strides[tiling->run[i]];
+    return uniform;
+}
+
 /* Widens the tile until each access has `reach` contiguous cells in it, where it has so many. */
 static Tiling with_neighbours(const Proposer *p, Tiling tiling, int64_t reach)
 {
     EACH(access, p->accesses)
-        for (int64_t cells = 1; cells < reach;) {
+        for (int64_t cells = 1; cells < reach && !is_broadcast(p, &tiling, *access);) {
             int axis = continuing_axis(p, *access, cells);
             if (axis < 0 || axis >= p->nest->kept || has_axis(p->ordered, axis)) break;
             int64_t extent = p->extents[axis], size = round_up(ceil_div(reach, cells), tiling.sizes[axis]);
