@@ -234,7 +234,7 @@ def test_check_catches_a_miscompiled_kernel(kiln, fault, message):
         }}""")
     done = kiln(
         *("check", plan, "--backend", "c", "--target", "generic"),
-        env={"CC": "cc -O0 -Df_with=right fault.c"},
+        env={"CC": "cc -O0 -Df_with=right fault.c", "ASAN_OPTIONS": "handle_segv=0"},
         status=1,
     )
     assert message in done.stderr

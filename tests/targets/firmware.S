@@ -86,6 +86,8 @@ system_call:
     je brk
     cmp $158, %eax
     je set_thread_pointer
+    cmp $234, %eax                     /* tgkill, from abort */
+    je exit_group
     cmp $231, %eax
     je exit_group
     mov $-38, %rax                     /* ENOSYS */
