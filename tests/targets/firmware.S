@@ -4,6 +4,7 @@
 #define TABLES 0x1000  /* six pages */
 #define STACK 0x3ff000 /* zeros: no arguments, no environment */
 #define ROM_BYTES 0x200000
+#define BREAK 0x7000 /* holds the end of the heap */
 #define HEAP 0x4000000
 #define AT(label) (ROM + label - start)
 #define PROGRAM_OUTPUT 0xe9
@@ -67,6 +68,7 @@ long_mode:
 2:  add $56, %rbx
     dec %edx
     jnz 1b
+    movq $HEAP, BREAK
     movq $25, STACK + 24               /* AT_RANDOM */
     movq $ROM, STACK + 32
     mov $'-', %al
@@ -105,9 +107,10 @@ write:
     rep outsb
     jmp return
 brk:
-    mov $HEAP, %eax
+    mov BREAK, %rax
     test %rdi, %rdi
     cmovnz %rdi, %rax
+    mov %rax, BREAK
     jmp return
 set_thread_pointer:
     mov $0xc0000100, %ecx              /* FS_BASE */
