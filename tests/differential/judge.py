@@ -212,8 +212,10 @@ class Operations:
         return np.asarray(self._linear(lambda a, b: np.tensordot(a, b, axes), a, b, any_order=True))
 
     def einsum(self, subscripts, *operands):
-        if len(operands) == 1 and np.may_share_memory(view := np.einsum(subscripts, *operands), operands[0]):
-            return view
+        if len(operands) == 1:
+            view = np.einsum(subscripts, *operands)
+            if not np.ndim(operands[0]) or np.may_share_memory(view, operands[0]):
+                return view
 
         def contract(*xs):
             dtype = np.result_type(*map(np.asarray, xs))
