@@ -15,6 +15,8 @@
 /* A plan may compare a value with itself, or a byte with -1. */
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 #pragma GCC diagnostic ignored "-Wtype-limits"
+/* Or fill an array, and then read only cells that are still in registers. */
+#pragma GCC diagnostic ignored "-Wunused-but-set-variable"
 #else
 #define KILN_ALIGNED
 #define KILN_MAY_ALIAS

@@ -165,6 +165,7 @@ static int64_t distance(const Prefetcher *p, const Address *address, int64_t byt
     int64_t step = llabs(stride_along(address, p->loops.at[level])) * size;
     bool one_stream = step == bytes;
     for (; level > 0 && p->loops.at[level]->count * bytes <= SHORT_LOOP_BYTES; level--) {
+        if (p->loops.at[level]->args[0]) break; /* its length is unknown */
         bytes *= p->loops.at[level]->count;
         one_stream &= stride_along(address, p->loops.at[level - 1]) * size == bytes;
     }

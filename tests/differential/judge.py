@@ -129,6 +129,8 @@ class Operations:
             -4, 4, shape
         )
         blurred = np.where(np.isfinite(result) & (size > 0), result + error, result)
+        if self.rng.random() < 0.25:  # terms may also cancel exactly
+            blurred = np.where(abs(result) < 4 * limits.eps * size, 0, blurred)
         wild = self.rng.choice(self.wild, shape)
         noisy = np.array(result)  # keeps the layout, which decides what a reshape aliases
         noisy[...] = np.where(unknown, wild, blurred)
