@@ -229,7 +229,8 @@ static PyObject *kernel_attempt(PyObject *object, PyObject *const *values, Py_ss
     Kernel *self = (Kernel *)object;
     if (count > self->parameters) Py_RETURN_NOTIMPLEMENTED;
     PyObject *ordered[MAX_ARGUMENTS + 1];
-    for (Py_ssize_t i = 0; i <= self->parameters; i++) ordered[i] = i < count ? values[i] : NULL;
+    memset(ordered, 0, (size_t)(self->parameters + 1) * sizeof *ordered);
+    if (count) memcpy(ordered, values, (size_t)count * sizeof *ordered);
     Py_ssize_t missing = self->parameters - count;
     for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); i++) {
         Py_ssize_t position = keyword_position(self, PyTuple_GET_ITEM(keywords, i));
