@@ -298,27 +298,45 @@ static void store_or_keep(Evaluation *evaluation, int number, int slot)
         scatter(builder_of(evaluation), site->base, &value, &site->cells.at[place->number], 1);
 }
 
+static bool transposes(const Evaluation *evaluation)
+{
+    const Arrangement *arrangement = evaluation->arrangement;
+    if (!arrangement->rank || arrangement->vectors.count < arrangement->per_row * arrangement->per_row)
+        return false;
+    EACH(number, evaluation->part->exprs) {
+        const Expr *expr = &evaluation->tile->nest->exprs.at[*number];
+        if (expr->kind == EXPR_LOAD && expr->access->strides[arrangement->axes[0]] > 1) return true;
+    }
+    return false;
+}
+
 void evaluate_and_store(Evaluation *evaluation)
 {
     Builder *b = builder_of(evaluation);
     const Nest *nest = evaluation->tile->nest;
     Sites sites = {0};
+    LIST(int) stores = {0};
     EACH(number, evaluation->part->exprs)
-        if (nest->exprs.at[*number].kind == EXPR_STORE) locate(evaluation, *number, &sites);
+        if (nest->exprs.at[*number].kind == EXPR_STORE) PUSH(b->job, stores, *number);
+    EACH(number, stores) locate(evaluation, *number, &sites);
     EACH(site, sites)
         if (!stores_at_once(evaluation, *site))
             (*site)->values.at = NEW_ARRAY(b->job, Instr *, (*site)->cells.count);
+    /* A transposition finishes one square before it loads the next. */
+    int columns = transposes(evaluation) ? evaluation->arrangement->per_row : 1,
+        rows = evaluation->slot_count / columns;
     int batches = (int)ceil_div(evaluation->slot_count, LOCKSTEP);
     for (int batch = 0; batch < batches; batch++) {
         int first = batch * evaluation->slot_count / batches,
             count = (batch + 1) * evaluation->slot_count / batches - first;
         int slots[LOCKSTEP];
-        for (int i = 0; i < count; i++) slots[i] = first + i;
+        for (int i = 0; i < count; i++) slots[i] = (first + i) % rows * columns + (first + i) / rows;
+        /* Stores keep their order, and each goes as soon as its value is known. */
+        int next = 0;
         EACH(number, evaluation->part->exprs) {
-            ExprKind kind = nest->exprs.at[*number].kind;
-            if (kind == EXPR_APPLY) apply(evaluation, *number, slots, count);
-            for (int i = 0; kind == EXPR_STORE && i < count; i++)
-                store_or_keep(evaluation, *number, slots[i]);
+            if (nest->exprs.at[*number].kind == EXPR_APPLY) apply(evaluation, *number, slots, count);
+            for (; next < stores.count && nest->exprs.at[stores.at[next]].args[0] <= *number; next++)
+                for (int i = 0; i < count; i++) store_or_keep(evaluation, stores.at[next], slots[i]);
         }
     }
     EACH(site, sites)

@@ -3,6 +3,8 @@
 #include "gen/lower/pressure.h"
 #include "ir/map.h"
 
+enum { LONG_BLOCK = 200 };
+
 typedef struct {
     Job *job;
     const Target *target;
@@ -130,16 +132,47 @@ static void hoist(Tidy *tidy, Block *block)
     *block = result;
 }
 
+/* Where registers run out, an input's vector that was last used a store ago is read again, not spilled. */
+static void reload_inputs(Tidy *tidy, Function *function, Block *block, Block carries)
+{
+    EACH(at, *block) reload_inputs(tidy, function, &(*at)->body, (*at)->carries);
+    if (block->count < LONG_BLOCK ||
+        register_pressure(tidy->lives, *block, carries).peak <= 2 * tidy->target->registers)
+        return;
+    Block result = {0};
+    Map copies = {0}; /* since the last store */
+    EACH(at, *block) {
+        Instr *instr = *at;
+        for (int n = 0; instr->kind == INSTR_APPLY && n < MAX_OPERANDS && instr->args[n]; n++) {
+            const Instr *load = instr->args[n];
+            if (load->kind != INSTR_LOAD || !buffer_is_read_only(load->address.buffer)) continue;
+            Instr **copy = (Instr **)map_pointer_slot(tidy->job, &copies, load);
+            if (!*copy) {
+                PUSH(tidy->job, result, *copy = CLONE(tidy->job, instr->args[n], 1));
+                (*copy)->id = function->id_count++;
+            }
+            instr->args[n] = *copy;
+        }
+        if (instr->kind == INSTR_STORE) copies = (Map){0};
+        PUSH(tidy->job, result, instr);
+    }
+    *block = result;
+}
+
 void tidy(Job *job, Function *function)
 {
     int count = function->id_count;
-    Tidy tidy = {job,
-                 function->target,
-                 NEW_ARRAY(job, bool, count),
-                 NEW_ARRAY(job, const Instr *, count),
-                 NEW_ARRAY(job, const Instr *, count),
-                 NEW_ARRAY(job, const Instr *, count),
-                 lives_start(job, function)};
+    Tidy tidy = {job, function->target, NEW_ARRAY(job, bool, count), .lives = lives_start(job, function)};
     drop_unused(&tidy, &function->body);
+    reload_inputs(&tidy, function, &function->body, (Block){0});
+    if (function->id_count > count) {
+        count = function->id_count;
+        tidy.used = NEW_ARRAY(job, bool, count);
+        tidy.lives = lives_start(job, function);
+        drop_unused(&tidy, &function->body);
+    }
+    tidy.stays_in = NEW_ARRAY(job, const Instr *, count);
+    tidy.needed_in = NEW_ARRAY(job, const Instr *, count);
+    tidy.feeds_out = NEW_ARRAY(job, const Instr *, count);
     hoist(&tidy, &function->body);
 }

@@ -286,7 +286,7 @@ static void keep_small(Proposer *p, const Tiling *base)
 static void hide_latency(Proposer *p, Tiling tiling, int first)
 {
     int axes[MOST_GROWN], count = growable_axes(p, &tiling, axes);
-    int64_t wanted = p->work > 96 ? 1 : p->work > 48 ? 2 : FEW_VECTORS;
+    int64_t wanted = p->work > 1024 ? 1 : p->work > 48 ? 2 : FEW_VECTORS;
     if (first > 0 && first >= count) return;
     for (int i = first; i < count; i++) {
         int64_t vectors = vectors_along(p, tiling.sizes, run_mask(&tiling), UINT64_MAX);

@@ -76,11 +76,6 @@ Candidates rank_tilings(Job *job, const Target *target, const Nest *nest, bool t
     return search.ranked;
 }
 
-double untiled_cycles(Job *job, const Target *target, const Nest *nest)
-{
-    return propose_tilings(job, target, nest, traffic_of(job, target, nest)).at->cycles;
-}
-
 const char *nest_key(Job *job, const Nest *nest)
 {
     Text key = {job};

@@ -7,9 +7,6 @@
 /* Cheapest first. `thorough` also lowers proposals that are far behind by their rough cost. */
 Candidates rank_tilings(Job *job, const Target *target, const Nest *nest, bool thorough);
 
-/* A cost for a nest that routines will run. */
-double untiled_cycles(Job *job, const Target *target, const Nest *nest);
-
 /* Equal for nests that differ only in which buffers they use. */
 const char *nest_key(Job *job, const Nest *nest);
 

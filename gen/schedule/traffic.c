@@ -82,7 +82,7 @@ static Footprint footprint(const Stream *stream, const int64_t *sizes)
 double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
 {
     /* Cycles for a line, and for starting a run that no prefetcher is following. */
-    static const double line_cycles[] = {1.6, 2.5}, run_cycles[] = {0.5, 10};
+    static const double line_cycles[] = {1.6, 2.5}, run_cycles[] = {0.5, 3};
     const Nest *nest = traffic->nest;
     const double capacities[] = {0.85 * (double)traffic->target->l1_bytes,
                                  0.75 * (double)traffic->target->l2_bytes};
