@@ -1,3 +1,8 @@
+find_package(Threads REQUIRED)
+add_executable(jit_threads jit_threads.c)
+target_link_libraries(jit_threads PRIVATE kiln_settings kiln_shared Threads::Threads)
+add_test(NAME jit_threads COMMAND jit_threads)
+
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(criterion QUIET IMPORTED_TARGET criterion)
