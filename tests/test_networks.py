@@ -132,3 +132,13 @@ def test_large_weights_are_whole_whether_packed_or_not(kiln):
     x, got = random.integers(-2, 3, (24, 512)).astype(np.float32), np.empty((24, 512), np.float32)
     assert ctypes.CDLL(kiln.folder / "f.so").f(x.ctypes, got.ctypes) == 0
     np.testing.assert_array_equal(got, x @ w["a"].T @ w["b"] + w["b"][-24:])
+
+
+def test_images_whose_rows_fit_no_tile(kiln):
+    plan = kiln.plan("""
+        for side in (7, 14):
+            @export(f"layer_{side}")
+            def layer(x: f32[1, 16, side, side], w: Packed[f32[320, 16, 3, 3]], b: f32[320]):
+                return relu(conv2d(x, w, b, padding=1)).transpose(0, 2, 3, 1)
+    """)
+    kiln("check", plan, "--target", "native", "--backend", "c")

@@ -47,7 +47,7 @@ kiln_context *new_context(int threads)
 class Generated:
     library: ctypes.CDLL
     kernel: str
-    seconds: float
+    seconds: float  # of processor time
     peak_bytes: int
 
     def bind(self, threads: int, *tensors: torch.Tensor) -> Call:
@@ -71,14 +71,14 @@ def generate(name: str, weights: Path, backend: str, folder: Path) -> Generated:
     command += ["--target", "native", "--backend", backend, "-o", str(folder / "network.o")]
     if name != "sgd":
         command += ["-D", f"WEIGHTS={json.dumps(str(weights))}"]
-    subprocess.run(["time", "-f", "%e %M", "-o", folder / "cost", *command], check=True)
-    seconds, kibibytes = (folder / "cost").read_text().split()
+    subprocess.run(["time", "-f", "%U %S %M", "-o", folder / "cost", *command], check=True)
+    user, system, kibibytes = (folder / "cost").read_text().split()
     (folder / "shim.c").write_text(SHIM.replace("KERNEL", KERNELS[name]))
     link = ["cc", "-O2", "-fopenmp", "-fPIC", "-shared", "shim.c", "network.o", "-lm", "-o", f"{name}.so"]
     subprocess.run(link, cwd=folder, check=True)
     library = ctypes.CDLL(str(folder / f"{name}.so"))
     library.new_context.restype, library.scratch_bytes.restype = ctypes.c_void_p, ctypes.c_size_t
-    return Generated(library, KERNELS[name], float(seconds), int(kibibytes) << 10)
+    return Generated(library, KERNELS[name], float(user) + float(system), int(kibibytes) << 10)
 
 
 def first_result(results: Any) -> torch.Tensor:
