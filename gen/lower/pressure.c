@@ -6,13 +6,15 @@ typedef struct {
 } Life;
 
 struct Lives {
-    int visit;
+    int registers, visit;
     Life by_id[];
 };
 
 Lives *lives_start(Job *job, const Function *function)
 {
-    return allocate(job, 1, sizeof(Lives) + (size_t)function->id_count * sizeof(Life));
+    Lives *lives = allocate(job, 1, sizeof(Lives) + (size_t)function->id_count * sizeof(Life));
+    lives->registers = function->target->registers;
+    return lives;
 }
 
 static int *uses_of(Lives *lives, const Instr *value)
@@ -39,6 +41,7 @@ Pressure register_pressure(Lives *lives, Block block, Block carries)
     for (int i = block.count - 1; i >= 0; i--) {
         const Instr *instr = block.at[i];
         pressure.peak = MAX(pressure.peak, live);
+        pressure.crowded += live > lives->registers;
         live -= takes_register(instr) && *uses_of(lives, instr) > 0;
         for (int n = 0; n < MAX_OPERANDS && instr->args[n]; n++) {
             const Instr *arg = instr->args[n];

@@ -5,6 +5,7 @@
 
 typedef struct {
     int peak;      /* of the block's own values that are live at once */
+    int crowded;   /* the instructions at which that is more than there are registers */
     int outsiders; /* the values from before it that it uses */
     int constants; /* that it uses more than once */
 } Pressure;

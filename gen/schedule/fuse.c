@@ -172,8 +172,12 @@ static void measure_inputs(Job *job, Chain *chain)
             const Access *access = expr->access;
             if (!access || !buffer_is_read_only(access->buffer) || !access->strides[member->axis]) continue;
             int64_t bytes = bytes_read(member->nest, access);
-            if (llabs(access->strides[member->axis]) == 1) chain->streamed = MAX(chain->streamed, bytes);
-            void **first = map_pointer_slot(job, &readers, access->buffer);
+            if (llabs(access->strides[member->axis]) == 1) {
+                chain->streamed = MAX(chain->streamed, bytes);
+                continue;
+            }
+            int64_t cells[] = {(intptr_t)access->buffer, access->offset, bytes};
+            void **first = map_slot(job, &readers, cells, sizeof cells);
             if (!*first) *first = member;
             if (*first == member || *first == chain || chain->weights) continue;
             add_gain(chain, bytes);
@@ -239,7 +243,7 @@ static void choose_sizes(const Target *target, const Chain *chain, Piece *piece)
 {
     /* Rows that repay reading weights from the second level, and from beyond it; and that suit register
      * tiles. */
-    enum { NEAR_ROWS = 48, FAR_ROWS = 144, TILE_ROWS = 12, FOLDED_ROWS = 4 };
+    enum { NEAR_ROWS = 48, FAR_ROWS = 144, TILE_ROWS = 12, FOLDED_ROWS = 4, STRIP_BYTES = 256 };
     int64_t extent = chain->group.extent;
     int cell_bytes = 1;
     EACH(intermediate, chain->group.intermediates)
@@ -253,6 +257,7 @@ static void choose_sizes(const Target *target, const Chain *chain, Piece *piece)
                                                                  : TILE_ROWS;
     int64_t least =
         chain->weights ? ceil_div(least_rows, rows) : MIN(FOLDED_ROWS, MAX(1, target->l1_bytes / step_bytes));
+    if (chain->streamed > target->l1_bytes) least = MAX(least, STRIP_BYTES / cell_bytes);
     piece->size = even_size(extent, MAX(fitting, least),
                             chain->weights    ? ceil_div(TILE_ROWS, rows)
                             : fitting < lanes ? FOLDED_ROWS

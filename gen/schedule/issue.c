@@ -101,7 +101,9 @@ static double block_cycles(Model *model, const Instr *owner, const Block *block)
         chain = MAX(chain, result->carried);
     }
     Pressure pressure = register_pressure(model->lives, *block, carries);
-    int room = model->target->registers - pressure.peak, spilled = MAX(0, -room);
+    int registers = model->target->registers, room = registers - pressure.peak;
+    int spilled =
+        MAX(0, -room) * MAX(1, pressure.crowded / (2 * registers)); /* again at each unrolled step */
     int parked = MAX(0, pressure.outsiders + pressure.constants - MAX(0, room)),
         reloaded = 2 * spilled + parked;
     if (owner && owner->kind == INSTR_LOOP) inner += parked / (double)MAX(1, owner->count);

@@ -15,6 +15,7 @@ enum {
     LINE_BYTES = 64,
     UNROLLED_VECTORS = 192,
     FEW_VECTORS = 4,
+    BUSY_VECTORS = 12,
     FEW_STEPS = 12
 };
 
@@ -227,7 +228,10 @@ static bool grow(const Proposer *p, Tiling *tiling, const Tiling *base, int axis
 {
     if (tiling->sizes[axis] == p->extents[axis]) return false;
     tiling->sizes[axis] = (int)MIN(p->extents[axis], tiling->sizes[axis] + base->sizes[axis]);
-    return fits_registers(p, tiling);
+    /* Along a batch no load is shared, so growth can only hide latency. */
+    bool batch = has_axis(p->operands[0] & p->operands[1], axis) && p->operands[0] != p->operands[1];
+    return fits_registers(p, tiling) &&
+           (!batch || vectors_along(p, tiling->sizes, run_mask(tiling), UINT64_MAX) <= BUSY_VECTORS);
 }
 
 enum { SHORTLIST = 6 };
@@ -300,7 +304,7 @@ static void hide_latency(Proposer *p, Tiling tiling, int first)
 /* Each cell is loaded for all lanes, so its neighbours in memory are no use. */
 static bool is_broadcast(const Proposer *p, const Tiling *tiling, const Access *access)
 {
-    bool uniform = !p->target->lane_operands;
+    bool uniform = !p->target->lane_operands && !(run_mask(tiling) >> p->nest->kept);
     for (int i = 0; i < tiling->run_axes; i++) uniform &= !access->strides[tiling->run[i]];
     return uniform;
 }

@@ -8,7 +8,7 @@
 
 /* Proposals are lowered until this many instructions have been made, and only while their rough cost is near.
  * A target without multiply-adds is a fallback for old machines, and repays little search. */
-enum { INSTRUCTION_BUDGET = 6000, FALLBACK_BUDGET = 1000, REFINED = 2 };
+enum { INSTRUCTION_BUDGET = 6000, FALLBACK_BUDGET = 600, REFINED = 2, MANY_TILES = 12 };
 static const double NEAR = 2.5;
 
 typedef struct {
@@ -20,15 +20,33 @@ typedef struct {
     Candidates ranked;
 } Search;
 
+/* The nest without the remainders that are too small a part to be worth lowering, and its share of the whole.
+ */
+static double without_slivers(const Nest *nest, const Tiling *tiling, Nest *most)
+{
+    double share = 1;
+    *most = *nest;
+    for (int axis = 0; axis < nest->kept; axis++) {
+        int64_t tiles = nest->extents[axis] / tiling->sizes[axis];
+        if (tiles < MANY_TILES) continue;
+        most->extents[axis] = tiles * tiling->sizes[axis];
+        share *= (double)most->extents[axis] / (double)nest->extents[axis];
+    }
+    return share;
+}
+
 static void try_tiling(Search *search, const Tiling *tiling)
 {
     Mark mark = job_mark(search->job);
     Lowering lowering = {builder_start(search->job, search->target, (Buffers){0})};
-    lower_tiles(&lowering, search->nest, tiling, false);
+    Nest most;
+    double share = without_slivers(search->nest, tiling, &most);
+    lower_tiles(&lowering, &most, tiling, false);
     Function *function = lowering.builder.function;
     tidy(search->job, function);
-    double cycles = overlapped(issue_cycles(search->job, function) * remainder_penalty(search->nest, tiling),
-                               traffic_cycles(search->traffic, tiling));
+    double cycles =
+        overlapped(issue_cycles(search->job, function) / share * remainder_penalty(search->nest, tiling),
+                   traffic_cycles(search->traffic, tiling));
     search->instructions += function->id_count;
     job_release(search->job, mark);
     PUSH(search->job, search->ranked, (Candidate){*tiling, cycles});
@@ -41,7 +59,9 @@ static bool has_edges(const Search *search, const Tiling *tiling)
     int outer = tiling->run[tiling->run_axes - 1];
     int64_t run = 1, lanes = tiling->vector_bytes / type_size(search->nest->exprs.at[0].type);
     for (int i = 0; i < tiling->run_axes - 1; i++) run *= tiling->sizes[tiling->run[i]];
-    int64_t left = outer < search->nest->kept ? search->nest->extents[outer] % tiling->sizes[outer] : 0;
+    Nest most;
+    without_slivers(search->nest, tiling, &most);
+    int64_t left = outer < most.kept ? most.extents[outer] % tiling->sizes[outer] : 0;
     int64_t over[] = {run * tiling->sizes[outer] % lanes, run * left % lanes};
     return (over[0] & (over[0] - 1)) || (over[1] & (over[1] - 1));
 }
