@@ -216,7 +216,7 @@ class Operations:
     def einsum(self, subscripts, *operands):
         if len(operands) == 1:
             view = np.einsum(subscripts, *operands)
-            if not np.ndim(operands[0]) or np.may_share_memory(view, operands[0]):
+            if not np.ndim(operands[0]) or view.base is not None:
                 return view
 
         def contract(*xs):
