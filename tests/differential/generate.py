@@ -558,7 +558,7 @@ class Writer:
                 self.replay()
                 if any(self.values[name].dtype not in judge.TYPE_NAMES for name in self.pool):
                     raise Unsuitable
-        except (Unsuitable, KeyError, *REJECTIONS):
+        except (Unsuitable, KeyError, NameError, *REJECTIONS):
             del self.lines[lines:], self.parameters[parameters:]
             self.pool, self.counters = pool, []
             self.replay()
