@@ -267,6 +267,15 @@ static void fill_registers(Proposer *p, const Tiling *base)
     for (int i = 0; i < MIN(2 - !!p->held, best.count); i++) add(p, best.at[i]);
 }
 
+/* A fold that takes whole rows at once reads them as one stream. */
+static void span_rows(Proposer *p, Tiling tiling)
+{
+    int axis = tiling.run_axes ? tiling.run[tiling.run_axes - 1] : p->nest->kept;
+    if (axis >= p->nest->kept || p->extents[axis] > (int64_t)p->lanes * p->target->registers) return;
+    tiling.sizes[axis] = (int)p->extents[axis];
+    if (fits_registers(p, &tiling)) add(p, finished(p, &tiling, rough(p, &tiling)));
+}
+
 /* A short product can keep all that a tile reads of one operand, while the other goes by. */
 static void hold_operand(Proposer *p, const Tiling *base, int which)
 {
@@ -335,6 +344,7 @@ static void propose_run(Proposer *p, Tiling tiling)
         if (memcmp(&base, &previous, sizeof base) == 0 || vectors > 4L * p->target->registers) continue;
         previous = base;
         if (p->fold) fill_registers(p, &base);
+        if (p->fold) span_rows(p, base);
         for (int which = 0; p->fold && which < 2; which++) hold_operand(p, &base, which);
         if (p->fold && fold_steps(p, &base) <= FEW_STEPS) keep_small(p, &base);
         for (int first = 0; !p->fold && first < (p->work > 4 ? 2 : 1); first++) hide_latency(p, base, first);

@@ -159,6 +159,8 @@ void offer_repacked_product(Job *job, const Target *target, const Nest *nest, co
                             Offers *offers)
 {
     if (nest->fold.lanes > 1) offer_rows(&(Packing){job, target, around}, nest, offers);
+    int first = offers->count;
+    bool needed = false;
     for (int which = 0; which < 2 && nest->fold.lanes == 1; which++) {
         Operand operand;
         if (!product_operand(nest, which, &operand) || operand.axis < 0) continue;
@@ -177,10 +179,14 @@ void offer_repacked_product(Job *job, const Target *target, const Nest *nest, co
             if (large && operand.axis != nest->kept - 1 &&
                 nest->extents[nest->kept - 1] > 4 * extent * AMPLE_REUSE)
                 continue;
+            needed |=
+                large && reuse >= 4L * AMPLE_REUSE && operand.axis == nest->kept - 1 && extent >= 4 * lanes;
             pack(&packing, large ? with_rows(&packing, nest, !which) : nest, which, lanes);
         } else {
             continue;
         }
         PUSH(job, *offers, packing.offer);
     }
+    /* The model sees misses, but not what scattered rows cost in pages and split lines. */
+    for (int i = first; i < offers->count; i++) offers->at[i].certain = needed;
 }

@@ -1,0 +1,62 @@
+"""The outline of some schedules, as `kiln explain` tells it. Each once cost a kernel much of its speed."""
+
+import re
+
+import pytest
+
+pytestmark = pytest.mark.parametrize("target", ["x86-64-v3", "x86-64-v4", "aarch64"])
+
+
+@pytest.fixture
+def explain(kiln, target):
+    return lambda plan, *options: kiln("explain", kiln.plan(plan), "--target", target, *options).stdout
+
+
+def scratch_bytes(report):
+    return sum(map(int, re.search(r"Scratch: (\d+) bytes, and (\d+)", report).groups()))
+
+
+def heaviest(report, kind):
+    """The result's extents and the rest of the line, for the nest of that kind that takes longest."""
+    nests = re.findall(rf"(\d+)% +[^:\n]*\b{kind}\b[^:\n]*: ([\d x]+) cells (.*)", report)
+    _, extents, rest = max(nests, key=lambda nest: int(nest[0]))
+    return [int(extent) for extent in extents.split(" x ")], rest
+
+
+@pytest.mark.parametrize(("positions", "most"), [(128, 12 * 128 * 128 * 4 // 2), (4096, 16 << 20)])
+def test_attention_never_holds_all_its_scores(explain, positions, most):
+    report = explain(f"""
+        T = f32[{positions}, 12, 32]
+        def f(q: T, k: T, v: T):
+            return attention(q.swapaxes(0, 1), k.swapaxes(0, 1), v.swapaxes(0, 1)).swapaxes(0, 1)""")
+    assert scratch_bytes(report) < most
+
+
+def test_rows_that_are_read_twice_go_a_few_at_a_time(explain):
+    report = explain("def f(x: f32[5000, 768]): return x / sqrt(mean(x * x, axis=-1, keepdims=True))")
+    rows, columns = heaviest(report, "div")[0]
+    assert rows <= 8
+    assert columns == 768
+
+
+@pytest.mark.parametrize("shape", ["23833, 51", "158280, 83"])
+def test_a_sum_of_columns_reads_whole_rows(explain, shape):
+    report = explain(f"def f(x: f64[{shape}]): return sum(x, axis=0)")
+    assert heaviest(report, "sum")[0][-1] == int(shape.split()[1])
+
+
+@pytest.mark.parametrize(
+    "shapes", ["a: f32[1024, 1024], b: f32[1024, 1024]", "a: f32[132, 775], b: f32[775, 1389]"]
+)
+def test_a_large_product_reads_panels(explain, shapes):
+    assert re.search(r"from .*\bt\d", heaviest(explain(f"def f({shapes}): return a @ b"), "dot")[1])
+
+
+def test_a_thin_product_runs_along_its_terms(explain):
+    assert "in 16 lanes" in explain("def f(a: f32[384, 1060], b: f32[1060, 2]): return a @ b")
+
+
+def test_a_sparse_operator_stores_each_row_before_it_starts_the_last(explain):
+    plan = "def f(b: f64[40, 960]): return (2 * eye(40) - 3 * eye(40)[::-1]) @ b"
+    code = explain(plan, "--dump-after", "lower")
+    assert code.index("store") < len(code) / 4 < code.rindex("fma")
