@@ -40,9 +40,9 @@ enum { SCALAR = 1, XMM = 16, YMM = 32, ZMM = 64, VECTOR = XMM | YMM | ZMM };
 #define HAS(name) "KILN_HAS_BUILTIN(__builtin_" name ")"
 #define IA32 "__builtin_ia32_"
 #define IN_MEMORY(type) "struct __attribute__((packed, may_alias)) { " type " cells; }"
-#define ACCUMULATE(b, inputs) \
-    "__extension__({ $V c__ = (c); __asm(\"vfmadd231$p {" b ", %1, %0|%0, %1, " b \
-    "}\" : \"+v\"(c__) : " inputs "); c__; })"
+#define ACCUMULATE(keyword, b_constraint) \
+    "__extension__({ $V c__ = (c); " keyword "(\"vfmadd231$p {%2, %1, %0|%0, %1, %2}\" : \"+v\"(c__) : " \
+    "\"v\"(a), \"" b_constraint "\"(b)); c__; })"
 #define INSTRUCTION(name, b) \
     "__extension__({ $V r__; __asm(\"" name " {%2, %1, %0|%0, %1, %2}\" : \"=v\"(r__) : \"v\"(a), \"v\"(" b \
     ")); r__; })"
@@ -73,15 +73,14 @@ static const Row rows[] = {
     {"fma(a, b, c)", AVX, FLOAT, VECTOR, IA32 "vfmadd$p$w(a, b, c)"},
     {"fma(a, b, c)", NEON, FLOAT, VECTOR, "vfmaq_$t(c, a, b)"},
     {"fma(a, b, c)", SSE2, FLOAT, VECTOR, "(($V){<<__builtin_fma$f((a)[#], (b)[#], (c)[#])>>})"},
-    /* Where c is not needed again. Left to choose which operand to overwrite, gcc moves a tile's sums from
+    /* Where c is not needed again. Left to choose which operand to overwrite, compilers move a tile's sums from
      * register to register until some spill. */
-    {"accumulate(a, b, c)", AVX, FLOAT, VECTOR, "@in_order(@fma(a, b, c))", CLANG},
-    {"accumulate(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("%2", "\"v\"(a), \"v\"(b)")},
+    {"accumulate(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("__asm volatile", "v"), CLANG},
+    {"accumulate(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("__asm", "v")},
     /* Where b is loaded for this alone. Given the choice, gcc would load any b afresh for each use. */
     {"accumulate_loaded(a, b, c)", AVX, FLOAT, VECTOR, "@in_order(@fma(a, b, c))", CLANG},
-    {"accumulate_loaded(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("%2", "\"v\"(a), \"vm\"(b)")},
+    {"accumulate_loaded(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("__asm", "vm")},
     /* One zero for all the sums would keep a register that a full tile does not have. */
-    {"new_sum()", AVX, FLOAT, VECTOR, "(($V){0})", CLANG},
     {"new_sum()", AVX, FLOAT, VECTOR, "__extension__({ $V z__; __asm__ volatile(\"vxorps %x0, %x0, %x0\" : \"=v\"(z__)); z__; })"},
     /* Where b is a cell in memory. For an asm operand, gcc would keep each address in a register. */
     {"accumulate_cell(a, b, c)", AVX512, FLOAT, VECTOR, "@in_order(@fma(a, @splat(b), c))"},
