@@ -14,7 +14,7 @@ static const Target targets[TARGET_COUNT] = {
      .masked_loads = true, .streaming_stores = true, .l1_bytes = 32L * KIB, .l2_bytes = 512L * KIB,
      .l3_bytes = 16L * MIB},
     {TARGET_X86_64_V4, "x86-64-v4", ARCHITECTURE_X86_64, .vector_bytes = 64, .registers = 32, .fma = true,
-     .masked_loads = true, .slow_division = true, .masked_stores = true, .any_shuffle = true,
+     .masked_loads = true, .reciprocals = 3, .masked_stores = true, .any_shuffle = true,
      .streaming_stores = true, .l1_bytes = 32L * KIB, .l2_bytes = MIB, .l3_bytes = 16L * MIB},
     {TARGET_AARCH64, "aarch64", ARCHITECTURE_AARCH64, .vector_bytes = 16, .registers = 32, .fma = true,
      .any_shuffle = true, .lane_operands = true, .ieee_extremes = true, .l1_bytes = 64L * KIB,

@@ -21,8 +21,7 @@ typedef struct {
     bool any_shuffle;                 /* one instruction picks any lanes of two vectors */
     bool lane_operands;               /* a multiply-add can take one lane of a vector for all lanes */
     bool ieee_extremes;               /* OP_IEEE_MAX and OP_IEEE_MIN of whole vectors are one instruction */
-    bool
-        slow_division; /* a vector divides slower than eight other operations and a test of a mask register */
+    int reciprocals; /* of four divisions by a shared divisor, those that multiply-adds should take over */
     bool streaming_stores;
     int64_t l1_bytes, l2_bytes, l3_bytes; /* what a core can count on */
 } Target;

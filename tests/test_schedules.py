@@ -32,9 +32,12 @@ def test_attention_never_holds_all_its_scores(explain, positions, most):
     assert scratch_bytes(report) < most
 
 
-def test_rows_that_are_read_twice_go_a_few_at_a_time(explain):
-    report = explain("def f(x: f32[5000, 768]): return x / sqrt(mean(x * x, axis=-1, keepdims=True))")
-    rows, columns = heaviest(report, "div")[0]
+@pytest.mark.parametrize(
+    "norm", ["x * y / sqrt(mean(x * x, axis=-1, keepdims=True))", "layer_norm(x + y, 2, 1)"]
+)
+def test_rows_that_are_read_twice_go_a_few_at_a_time(explain, norm):
+    report = explain(f"def f(x: f32[5000, 768], y: f32[5000, 768]): return {norm}")
+    rows, columns = map(int, re.search(r"(\d+) x (\d+) cells of out", report).groups())
     assert rows <= 8
     assert columns == 768
 

@@ -50,6 +50,9 @@ void divide_by_shared(Builder *b, int count, Operands *operands, Instr **quotien
 {
     Type type = operands[0][0]->type;
     Instr *least = NULL;
+    /* The divider works alongside, on the others. */
+    for (int taken = count * b->function->target->reciprocals / 4; count > taken; count--)
+        quotients[count - 1] = apply(b, OP_DIV, operands[count - 1][0], operands[count - 1][1]);
     for (int i = 0; i < count; i++) {
         Instr *a = operands[i][0], *d = operands[i][1], *y = reciprocal(b, d), *q = apply(b, OP_MUL, a, y);
         Instr *excess = build_apply(b, OP_FMA, type, q, d, apply(b, OP_NEG, a, NULL));

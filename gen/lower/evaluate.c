@@ -167,7 +167,7 @@ static bool shares_divisors(const Evaluation *evaluation, const Expr *division)
     const Tile *tile = evaluation->tile;
     const Nest *nest = tile->nest;
     Builder *b = builder_of(evaluation);
-    if (division->op != OP_DIV || !b->function->target->slow_division || nest_fold(nest) != NO_EXPR)
+    if (division->op != OP_DIV || !b->function->target->reciprocals || nest_fold(nest) != NO_EXPR)
         return false;
     int work = 0;
     EACH(expr, nest->exprs) work += expr->kind != EXPR_APPLY ? 0 : expr->op >= OP_EXP ? LIGHT_WORK : 1;

@@ -37,7 +37,8 @@ static int64_t stride_along(const Address *address, const Instr *loop)
 static Instr *new_prefetch(Prefetcher *p, Address address, int64_t cells_on)
 {
     address.offset += cells_on;
-    return CLONE(p->job, &((Instr){INSTR_PREFETCH, p->function->id_count++, .address = address}), 1);
+    Instr prefetch = {INSTR_PREFETCH, p->function->id_count++, .address = address};
+    return CLONE(p->job, &prefetch, 1);
 }
 
 /* The cells of one array that a pass touches: from `first`, `span` of them. */

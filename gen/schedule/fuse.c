@@ -172,7 +172,8 @@ static void measure_inputs(Job *job, Chain *chain)
             const Access *access = expr->access;
             if (!access || !buffer_is_read_only(access->buffer) || !access->strides[member->axis]) continue;
             int64_t bytes = bytes_read(member->nest, access);
-            if (llabs(access->strides[member->axis]) == 1) {
+            if (llabs(access->strides[member->axis]) == 1 &&
+                member->nest->extents[member->axis] == chain->group.extent) {
                 chain->streamed = MAX(chain->streamed, bytes);
                 continue;
             }

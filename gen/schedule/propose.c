@@ -234,11 +234,22 @@ static bool grow(const Proposer *p, Tiling *tiling, const Tiling *base, int axis
            (!batch || vectors_along(p, tiling->sizes, run_mask(tiling), UINT64_MAX) <= BUSY_VECTORS);
 }
 
+/* Rows join their lanes in pairs, so an odd one out costs a level of shuffles to itself. Only a product gains
+ * enough from its extra rows. */
+static bool leaves_tree_uneven(const Proposer *p, const Tiling *tiling)
+{
+    bool uneven = false;
+    for (int axis = 0; axis < p->nest->kept; axis++)
+        uneven |= tiling->sizes[axis] < p->extents[axis] && (tiling->sizes[axis] & (tiling->sizes[axis] - 1));
+    return uneven && p->nest->fold.kind != FOLD_DOT && tiling->run_axes && tiling->run[0] >= p->nest->kept;
+}
+
 enum { SHORTLIST = 6 };
 
 /* `best` has room for one more than the shortlist, and stays sorted. */
 static void shortlist(const Proposer *p, Candidates *best, const Tiling *tiling)
 {
+    if (leaves_tree_uneven(p, tiling) && best->count) return;
     double cycles = rough(p, tiling);
     int at = best->count;
     while (at > 0 && cycles < best->at[at - 1].cycles) at--;
