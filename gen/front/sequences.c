@@ -119,7 +119,8 @@ Value item_at(Evaluator *ev, Value iterable, Value position)
     guard_stack(ev->job, &ev->stack, ev->at.place);
     const Iterator *iterator = iterable.iterator;
     if (is_given(iterator->reversed_from))
-        position = at_least_zero(ev, binary(ev, OPERATOR_ADD, iterator->reversed_from, unary(ev, OPERATOR_INVERT, position)));
+        position = at_least_zero(
+            ev, binary(ev, OPERATOR_ADD, iterator->reversed_from, unary(ev, OPERATOR_INVERT, position)));
     if (!iterator->zipped) return item_at(ev, iterator->sources.at[0], position);
     Values items = {0};
     EACH(source, iterator->sources) {
