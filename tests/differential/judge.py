@@ -208,10 +208,22 @@ class Operations:
         return self._linear(np.matmul, a, b)
 
     def dot(self, a, b):
-        return a * b if min(np.ndim(a), np.ndim(b)) == 0 else self._linear(np.dot, a, b, any_order=True)
+        return a * b if min(np.ndim(a), np.ndim(b)) == 0 else self._contract(np.dot, a, b)
 
     def tensordot(self, a, b, axes=2):
-        return np.asarray(self._linear(lambda a, b: np.tensordot(a, b, axes), a, b, any_order=True))
+        return np.asarray(self._contract(lambda a, b: np.tensordot(a, b, axes), a, b))
+
+    def _contract(self, function, a, b):
+        """NumPy hands an operand of one cell to BLAS's axpy, for which zero times infinity is zero."""
+
+        def whole(a, b):
+            if not is_float(function(a, b)) or 1 not in (np.size(a), np.size(b)):
+                return function(a, b)
+            if np.size(a) == 1:
+                return function(np.ones_like(a), b) * np.ravel(a)[0] + 0
+            return function(a, np.ones_like(b)) * np.ravel(b)[0] + 0
+
+        return self._linear(whole, a, b, any_order=True)
 
     def einsum(self, subscripts, *operands):
         if len(operands) == 1:
