@@ -17,6 +17,7 @@ enum {
     BLOCK_CHAIN = 1024,
     CHUNK_BYTES = 8 << 10, /* of one row: a panel of such rows stays in the cache */
     MOST_CHUNKS = 8,
+    STREAMED_BYTES = 16 << 20,
     CACHED_BYTES = 24 << 10, /* of the rows that a thin product reads again and again */
     SHORTEST_BLOCK = 16,     /* in vectors: with fewer, joining their lanes costs more than the cache saves */
     FREE_BLOCK = 1 << 17,    /* the terms of a block when order does not matter */
@@ -88,8 +89,10 @@ static Order choose_order(const Graph *graph, FoldKind kind, Terms t)
     }
     int lanes =
         (t.b ? cached > 0 : operands[0].contiguous && row * size >= VECTOR_BYTES) ? VECTOR_BYTES / size : 1;
-    while (!matrix && terms > SHORT_CHAIN && 2 * cells * lanes * size <= TOTALS_BYTES && 2 * lanes <= row &&
-           2 * lanes * TERMS_PER_LANE <= terms)
+    /* Memory is read fastest in several streams, so there it is blocks that give the independent totals. */
+    bool from_memory = lanes > 1 && terms * size >= STREAMED_BYTES;
+    while (!matrix && !from_memory && terms > SHORT_CHAIN && 2 * cells * lanes * size <= TOTALS_BYTES &&
+           2 * lanes <= row && 2 * lanes * TERMS_PER_LANE <= terms)
         lanes *= 2;
     if (cached && cached < row && row == terms) return (Order){lanes, round_up(cached, lanes)};
     int64_t chain = terms / row * ceil_div(row, lanes);

@@ -1,13 +1,14 @@
 /* A large permutation moves a box at a time, chosen so that both arrays have long runs in it and it fits
- * the cache. Past the last cache, the box goes through a buffer and leaves with streaming stores, so that
- * the result's old contents are never fetched. */
+ * the cache. It goes through a buffer if the source's rows crowd each other out, so that a few at a time can
+ * be read from end to end. Past the last cache it also does, and leaves with streaming stores, so that the
+ * result's old contents are never fetched. */
 #include "gen/schedule/strategy.h"
 #include "gen/schedule/tiling.h"
 #include "gen/schedule/transform.h"
 
 #include <stdlib.h>
 
-enum { RUN_BYTES = 512, STREAMED_RUN_BYTES = 1024 };
+enum { RUN_BYTES = 512, STREAMED_RUN_BYTES = 1024, CROWDED_STRIDE = 2048, CROWDED_ROWS = 32 };
 
 /* The axes from the access's finest stride to its coarsest. */
 static void by_stride(const Nest *nest, const Access *access, int *axes)
@@ -40,13 +41,24 @@ static int64_t box_cells(const Nest *nest, const int64_t *sizes)
     return cells;
 }
 
+/* Whether the box's rows fall in so few of a cache's sets that they push each other out. */
+static bool is_crowded(const Nest *nest, const Access *access, const int64_t *sizes)
+{
+    int64_t rows = 1;
+    for (int axis = 0; axis < nest->rank; axis++)
+        if (access->strides[axis] &&
+            access->strides[axis] * type_size(access->buffer->type) % CROWDED_STRIDE == 0)
+            rows *= sizes[axis];
+    return rows >= CROWDED_ROWS;
+}
+
 static void add_stream(Job *job, const Nest *run, void *unused, Steps *steps)
 {
     add_block(job, run, unused, steps);
     LAST(*steps).kind = STEP_STREAM;
 }
 
-static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *steps)
+static void add_buffered_box(Job *job, const Nest *box, void *streams, Steps *steps)
 {
     Nest *fill = nest_step(nest_clone(job, box)).nest;
     Access *store = LAST(fill->exprs).access, buffer = {0};
@@ -62,11 +74,12 @@ static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *ste
     Nest *drain = nest_step(copy_nest(job, fill->rank, fill->extents, store, &buffer)).nest;
     *store = buffer;
     PUSH(job, *steps, nest_step(fill));
-    bool has_runs = drain->rank && drain->exprs.at[0].access->strides[drain->rank - 1] == 1 &&
+    bool has_runs = *(const bool *)streams && drain->rank &&
+                    drain->exprs.at[0].access->strides[drain->rank - 1] == 1 &&
                     LAST(drain->exprs).access->strides[drain->rank - 1] == 1;
     for (int axis = 0; axis < drain->rank; axis++)
         sizes[axis] = axis == drain->rank - 1 || !has_runs ? drain->extents[axis] : 1;
-    for_each_block(job, drain, sizes, NULL, has_runs ? add_stream : add_block, unused, steps);
+    for_each_block(job, drain, sizes, NULL, has_runs ? add_stream : add_block, NULL, steps);
 }
 
 void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
@@ -96,8 +109,9 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
         widen(nest, load, run, sizes);
         widen(nest, store, run, sizes);
     }
-    by_stride(nest, streams ? load : store, axes);
-    Offer offer = {.certain = streams};
-    for_each_block(job, nest, sizes, axes, streams ? add_streamed_box : add_block, NULL, &offer.steps);
+    bool buffered = streams || is_crowded(nest, load, sizes);
+    by_stride(nest, buffered ? load : store, axes);
+    Offer offer = {.certain = buffered || is_crowded(nest, store, sizes)};
+    for_each_block(job, nest, sizes, axes, buffered ? add_buffered_box : add_block, &streams, &offer.steps);
     PUSH(job, *offers, offer);
 }

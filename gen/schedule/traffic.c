@@ -9,6 +9,8 @@
 enum { LINE = 64, PAGE = 4096, MOST_STREAMS = 6, FOLLOWED_RUNS = 24 };
 /* Loads overlap their misses; stores wait in order. */
 static const double STORE_RUNS = 4;
+/* For a line that its own tile pushes out before it is done with. */
+static const double EVICTED_CYCLES = 12;
 
 /* One access, with its axes from the finest stride. */
 typedef struct {
@@ -79,6 +81,15 @@ static Footprint footprint(const Stream *stream, const int64_t *sizes)
     return (Footprint){runs, lines, fmax(1, (double)period / (lines * LINE))};
 }
 
+/* A small temporary's lines are near already, so no store to it waits long. */
+static double store_runs(const Traffic *traffic, const Stream *stream)
+{
+    const Buffer *buffer = stream->access->buffer;
+    return buffer->kind == BUFFER_TEMPORARY && buffer_bytes(buffer) <= traffic->target->l2_bytes / 3
+               ? 0
+               : STORE_RUNS;
+}
+
 double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
 {
     /* Cycles for a line, and for starting a run that no prefetcher is following. */
@@ -96,8 +107,14 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
         sizes[axis] = tiling->sizes[axis];
         repeats *= (double)ceil_div(nest->extents[axis], sizes[axis]);
     }
-    for (int i = 0; i < traffic->streams.count; i++)
-        followed[i] = footprint(&traffic->streams.at[i], sizes).lines;
+    for (int i = 0; i < traffic->streams.count; i++) {
+        Footprint tile = footprint(&traffic->streams.at[i], sizes);
+        followed[i] = tile.lines;
+        /* Rows that are loaded must leave a way for those that are stored. */
+        double bytes = (tile.runs + !traffic->streams.at[i].stored) * tile.lines * tile.crowding * LINE;
+        if (nest->rank == nest->kept && bytes > (double)traffic->target->l1_bytes)
+            cycles += repeats * tile.runs * tile.lines * EVICTED_CYCLES;
+    }
     /* The first level is one step of a tile, whose rows may crowd each other out. The last stands for the
      * loops around the nest, which go on through the same buffers. */
     for (int level = nest->rank; level >= -1 && !overflowed[1]; level--) {
@@ -118,7 +135,7 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
             bytes += level < 0 ? (double)buffer_bytes(stream->access->buffer)
                                : touched.runs * touched.lines * touched.crowding * LINE;
             lines += moved;
-            starts += moved / followed[i] * (stream->stored ? STORE_RUNS : 1);
+            starts += moved / followed[i] * (stream->stored ? store_runs(traffic, stream) : 1);
         }
         for (int cache = 0; cache < 2; cache++) {
             if (overflowed[cache] || bytes <= capacities[cache]) continue;
