@@ -55,6 +55,10 @@ def test_a_large_product_reads_panels(explain, shapes):
     assert re.search(r"from .*\bt\d", heaviest(explain(f"def f({shapes}): return a @ b"), "dot")[1])
 
 
+def test_short_rows_between_kept_cells_are_folded_last(explain):
+    assert heaviest(explain("def f(x: f32[90, 300, 5]): return sum(x, axis=(0, 2))"), "sum")[0] == [1500]
+
+
 def test_a_thin_product_runs_along_its_terms(explain):
     assert "in 16 lanes" in explain("def f(a: f32[384, 1060], b: f32[1060, 2]): return a @ b")
 

@@ -71,11 +71,12 @@ static Instr *accumulate_remainder(Folding *f, Evaluation *terms, int slot, cons
 }
 
 /* Goes down the columns of a wide tile and along the rows of a tall one, so that the operand which
- * stays in registers is the smaller. */
+ * stays in registers is the smaller. With lanes along the terms, each column has operands of its own. */
 static int nth_vector(const Folding *f, int n)
 {
     int per_row = f->arrangement.per_row, rows = f->count / per_row;
-    return rows < per_row ? n % rows * per_row + n / rows : n;
+    bool along_terms = f->nest->fold.kind == FOLD_DOT && f->arrangement.axes[0] >= f->nest->kept;
+    return rows < per_row || along_terms ? n % rows * per_row + n / rows : n;
 }
 
 static void emit_steps(Folding *f, const FoldStep *steps, int count)

@@ -171,9 +171,30 @@ static Node *in_blocks(Graph *graph, FoldKind kind, Terms t, int lanes, int64_t 
                 : total;
 }
 
+/* Short rows that lie between kept cells fill no vector. Folding the other axes first leaves whole slabs. */
+static bool has_short_rows(const Graph *graph, Terms t)
+{
+    int last = t.a->shape.rank - 1;
+    if (t.b || !t.kept || last == t.kept || cells_between(t.a, t.kept, last) < 2L * TERMS_PER_LANE)
+        return false;
+    OperandLayout layout;
+    term_layouts(graph, t, &layout);
+    int64_t bytes = t.a->shape.extents[last] * type_size(t.a->type);
+    return layout.contiguous && bytes < 2L * VECTOR_BYTES && bytes % VECTOR_BYTES;
+}
+
+static Node *rows_last(Graph *graph, FoldKind kind, Terms t)
+{
+    int axes[MAX_AXES], last = t.a->shape.rank - 1;
+    for (int axis = 0; axis <= last; axis++) axes[axis] = axis == t.kept ? last : axis - (axis > t.kept);
+    Node *rows = ordered(graph, kind, (Terms){graph_permute(graph, t.a, axes), NULL, t.kept + 1});
+    return ordered(graph, kind, (Terms){rows, NULL, t.kept});
+}
+
 static Node *ordered(Graph *graph, FoldKind kind, Terms t)
 {
     t = terms_in_memory_order(graph, t);
+    if (has_short_rows(graph, t)) return rows_last(graph, kind, t);
     Order order = choose_order(graph, kind, t);
     if (!order.piece) return fold_of(graph, kind, order.lanes, t);
     int64_t steps = MAX(order.piece / cells_between(t.a, t.kept + 1, t.a->shape.rank), 1);

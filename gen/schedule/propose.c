@@ -220,6 +220,7 @@ static bool fits_registers(const Proposer *p, const Tiling *tiling)
     int64_t first = vectors_along(p, tiling->sizes, run, p->operands[0]),
             second = vectors_along(p, tiling->sizes, run, p->operands[1]);
     int64_t held = MIN(first, second) == totals ? 1 : MIN(first, second);
+    if (run >> p->nest->kept) held = ceil_div(held, vectors_along(p, tiling->sizes, run, run));
     if (p->held) held = fold_steps(p, tiling) * vectors_along(p, tiling->sizes, run, p->held);
     return totals + held + 1 + !p->nest->fold.fused <= p->target->registers;
 }
