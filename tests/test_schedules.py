@@ -56,7 +56,7 @@ def test_a_large_product_reads_panels(explain, shapes):
 
 
 def test_short_rows_between_kept_cells_are_folded_last(explain):
-    assert heaviest(explain("def f(x: f32[90, 300, 5]): return sum(x, axis=(0, 2))"), "sum")[0] == [1500]
+    assert "each of 5 terms" in explain("def f(x: f32[90, 300, 5]): return sum(x, axis=(0, 2))")
 
 
 def test_a_thin_product_runs_along_its_terms(explain):
