@@ -16,7 +16,7 @@ enum {
     UNROLLED_VECTORS = 192,
     FEW_VECTORS = 4,
     BUSY_VECTORS = 12,
-    FEW_STEPS = 12
+    FEW_STEPS = 16
 };
 
 typedef struct {
@@ -284,8 +284,13 @@ static void span_rows(Proposer *p, Tiling tiling)
 {
     int axis = tiling.run_axes ? tiling.run[tiling.run_axes - 1] : p->nest->kept;
     if (axis >= p->nest->kept || p->extents[axis] > (int64_t)p->lanes * p->target->registers) return;
+    bool narrow = tiling.sizes[axis] < p->extents[axis] && p->extents[axis] <= 2L * p->lanes;
     tiling.sizes[axis] = (int)p->extents[axis];
-    if (fits_registers(p, &tiling)) add(p, finished(p, &tiling, rough(p, &tiling)));
+    if (!fits_registers(p, &tiling)) return;
+    if (narrow && p->nest->kept > 2)
+        fill_registers(p, &tiling); /* as for a panel, which leaves two more axes to grow along */
+    else
+        add(p, finished(p, &tiling, rough(p, &tiling)));
 }
 
 /* A short product can keep all that a tile reads of one operand, while the other goes by. */

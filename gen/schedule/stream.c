@@ -128,7 +128,10 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
     int64_t blocks =
         ceil_div(totals, nest->fold.kind == FOLD_DOT ? target->l2_bytes / 4 : target->l1_bytes / 2);
     sizes[widest] = MIN(sizes[widest], round_up(ceil_div(sizes[widest], blocks), 96));
-    Offer offer = {0};
+    /* From memory, each further row that a tile walks down is another miss that nothing hides. */
+    Offer offer = {.certain = nest->fold.kind != FOLD_DOT &&
+                              nest->extents[nest->kept] * rows > 3L * ROWS_AT_ONCE &&
+                              buffer_bytes(walked->buffer) > target->l3_bytes};
     for_each_block(job, nest, sizes, NULL, fold_in_bands, &band, &offer.steps);
     PUSH(job, *offers, offer);
 }
