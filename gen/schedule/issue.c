@@ -22,6 +22,9 @@ typedef struct {
 
 enum { ARITHMETIC_LATENCY = 4, DIVIDER_LATENCY = 13, WINDOW = 100, CACHED_INSTRUCTIONS = 1200 };
 
+/* A total that waits on the stack puts a store and a load into its chain. */
+enum { SPILLED_TOTAL = 6 };
+
 /* An access that straddles two lines is two. */
 static double line_accesses(const Instr *instr)
 {
@@ -113,7 +116,8 @@ static double block_cycles(Model *model, const Instr *owner, const Block *block)
     model->instructions += block->count;
     /* The next pass starts early only if this one leaves room in the processor's window. */
     double exposed = carries.count ? chain * 1.1 : depth * ports.instructions / (ports.instructions + WINDOW);
-    return inner + MAX(busiest(model->target, &ports), exposed) + spilled;
+    return inner + MAX(busiest(model->target, &ports), exposed) +
+           spilled * (carries.count ? SPILLED_TOTAL : 1);
 }
 
 double issue_cycles(Job *job, const Function *function)
