@@ -163,6 +163,16 @@ Instr *build_apply(Builder *b, Op op, Type type, Instr *x, Instr *y, Instr *z)
         b, &(Instr){INSTR_APPLY, .type = type, .lanes = x->lanes, .args = {x, y, z}, .op = op});
 }
 
+Instr *build_binary(Builder *b, Op op, Instr *x, Instr *y)
+{
+    return build_apply(b, op, op_compares(op) ? TYPE_BOOL : x->type, x, y, NULL);
+}
+
+Instr *build_bits(Builder *b, Instr *x)
+{
+    return build_apply(b, OP_BITCAST, x->type == TYPE_F32 ? TYPE_I32 : TYPE_I64, x, NULL, NULL);
+}
+
 static Instr *widened(Builder *b, Instr *x, int lanes)
 {
     signed char picks[MAX_LANES];

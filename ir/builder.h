@@ -25,7 +25,11 @@ Instr *build_splat(Builder *b, Type type, int lanes, Bits bits);
 Instr *build_integer(Builder *b);
 /* A compound operation becomes its formula. */
 Instr *build_apply(Builder *b, Op op, Type type, Instr *x, Instr *y, Instr *z);
-/* The same on up to MAX_LANES sets of operands, a line of the formula at a time. */
+/* An operation on two values of one type, which is also the result's unless it compares them. */
+Instr *build_binary(Builder *b, Op op, Instr *x, Instr *y);
+/* A float's bits, as an integer of its size. */
+Instr *build_bits(Builder *b, Instr *x);
+/* `build_apply` on up to MAX_LANES sets of operands, a line of the formula at a time. */
 typedef Instr *Operands[MAX_OPERANDS];
 void build_in_lockstep(Builder *b, Op op, Type type, int count, Operands *operands, Instr **results);
 /* `x` and `y` may differ in lanes; y's are numbered after x's. */

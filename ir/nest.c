@@ -17,6 +17,13 @@ Nest *nest_clone(Job *job, const Nest *nest)
     return copy;
 }
 
+int64_t access_bytes(const Nest *nest, const Access *access)
+{
+    int64_t bytes = type_size(access->buffer->type);
+    for (int axis = 0; axis < nest->rank; axis++) bytes *= access->strides[axis] ? nest->extents[axis] : 1;
+    return bytes;
+}
+
 int nest_fold(const Nest *nest)
 {
     for (int i = 0; i < nest->exprs.count; i++)

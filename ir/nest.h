@@ -102,6 +102,8 @@ typedef struct {
 Nest *nest_clone(Job *job, const Nest *nest);
 /* The EXPR_FOLD's number, or NO_EXPR. */
 int nest_fold(const Nest *nest);
+/* The bytes that an access goes through, counting those of overlapping windows again. */
+int64_t access_bytes(const Nest *nest, const Access *access);
 /* Drops axes of extent 1 and merges neighbours that are contiguous in every access, after sorting the
  * kept axes by the first store's strides. Fold order, and the order of checked stores, stay as they are. */
 void nest_normalize(Nest *nest);

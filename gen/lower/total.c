@@ -5,7 +5,7 @@
 static Instr *apply(Builder *b, Op op, Instr *x, Instr *y)
 {
     if (x->type == TYPE_BOOL) op = op == OP_ADD || op == OP_GREATER_OF || op == OP_OR ? OP_OR : OP_AND;
-    return build_apply(b, op, op_compares(op) ? TYPE_BOOL : x->type, x, y, NULL);
+    return build_binary(b, op, x, y);
 }
 
 static Instr *choose(Builder *b, Instr *condition, Instr *x, Instr *y)
@@ -51,11 +51,14 @@ Instr *extreme_with_both(Builder *b, FoldKind kind, Instr *total, Instr *x, Inst
 
 static Instr *same_bits(Builder *b, Instr *x, Instr *y)
 {
-    if (x->type != TYPE_BOOL && !type_is_float(x->type)) return apply(b, OP_EQ, x, y);
-    Op cast = x->type == TYPE_BOOL ? OP_CONVERT : OP_BITCAST;
-    Type type = x->type == TYPE_BOOL ? TYPE_U8 : x->type == TYPE_F32 ? TYPE_I32 : TYPE_I64;
-    x = build_apply(b, cast, type, x, NULL, NULL);
-    return apply(b, OP_EQ, x, build_apply(b, cast, type, y, NULL, NULL));
+    if (type_is_float(x->type)) {
+        x = build_bits(b, x);
+        y = build_bits(b, y);
+    } else if (x->type == TYPE_BOOL) {
+        x = build_apply(b, OP_CONVERT, TYPE_U8, x, NULL, NULL);
+        y = build_apply(b, OP_CONVERT, TYPE_U8, y, NULL, NULL);
+    }
+    return build_binary(b, OP_EQ, x, y);
 }
 
 Total total_with(Builder *b, Fold fold, Total total, Total term, Instr *factor)

@@ -75,9 +75,7 @@ static int64_t period_of(const Nest *nest, const Access *access, int axis)
 
 static int64_t bytes_read(const Nest *nest, const Access *access)
 {
-    int64_t bytes = type_size(access->buffer->type);
-    for (int axis = 0; axis < nest->rank; axis++) bytes *= access->strides[axis] ? nest->extents[axis] : 1;
-    return MIN(bytes, buffer_bytes(access->buffer));
+    return MIN(access_bytes(nest, access), buffer_bytes(access->buffer));
 }
 
 /* The bytes of a product's operand that do not change along the axis. */

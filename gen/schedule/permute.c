@@ -88,7 +88,7 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
     (void)around;
     if (nest_fold(nest) != NO_EXPR || nest->rank < 2) return;
     const Access *store = LAST(nest->exprs).access, *load = NULL;
-    int64_t cells = 1, sizes[MAX_AXES];
+    int64_t cells = box_cells(nest, nest->extents), sizes[MAX_AXES];
     int axes[MAX_AXES];
     EACH(expr, nest->exprs) {
         if (expr->kind == EXPR_CHECK || (expr->kind == EXPR_STORE && expr->access != store)) return;
@@ -97,7 +97,7 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
         for (int i = 0; i < nest->rank; i++)
             if (expr->access->strides[axes[0]] && axes[i] != nest->rank - 1 - i) load = expr->access;
     }
-    for (int axis = 0; axis < nest->rank; cells *= nest->extents[axis++]) sizes[axis] = 1;
+    for (int axis = 0; axis < nest->rank; axis++) sizes[axis] = 1;
     if (!load || cells * type_size(store->buffer->type) <= target->l2_bytes / 4) return;
     int size = type_size(store->buffer->type);
     bool streams = target->streaming_stores && cells * size > target->l3_bytes * 3 / 4 &&

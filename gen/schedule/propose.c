@@ -360,11 +360,14 @@ static void propose_run(Proposer *p, Tiling tiling)
         int64_t vectors = vectors_along(p, base.sizes, run_mask(&base), UINT64_MAX);
         if (memcmp(&base, &previous, sizeof base) == 0 || vectors > 4L * p->target->registers) continue;
         previous = base;
-        if (p->fold) fill_registers(p, &base);
-        if (p->fold) span_rows(p, base);
-        for (int which = 0; p->fold && which < 2; which++) hold_operand(p, &base, which);
-        if (p->fold && fold_steps(p, &base) <= FEW_STEPS) keep_small(p, &base);
-        for (int first = 0; !p->fold && first < (p->work > 4 ? 2 : 1); first++) hide_latency(p, base, first);
+        if (p->fold) {
+            fill_registers(p, &base);
+            span_rows(p, base);
+            for (int which = 0; which < 2; which++) hold_operand(p, &base, which);
+            if (fold_steps(p, &base) <= FEW_STEPS) keep_small(p, &base);
+        } else {
+            for (int first = 0; first < (p->work > 4 ? 2 : 1); first++) hide_latency(p, base, first);
+        }
     }
 }
 

@@ -17,9 +17,7 @@ static const Access *walked_down(const Target *target, const Nest *nest)
     EACH(expr, nest->exprs) {
         if (expr->kind == EXPR_CHECK) return NULL;
         if (expr->kind != EXPR_LOAD) continue;
-        int64_t size = type_size(expr->type), bytes = size;
-        for (int axis = 0; axis < nest->rank; axis++)
-            bytes *= expr->access->strides[axis] ? nest->extents[axis] : 1;
+        int64_t size = type_size(expr->type), bytes = access_bytes(nest, expr->access);
         if (llabs(expr->access->strides[nest->rank - 1]) * size <=
                 (int64_t)WIDE_ROW_VECTORS * MAX(size, target->vector_bytes) ||
             bytes <= most)
