@@ -9,36 +9,9 @@ typedef struct {
     Captures found;
 } Walk;
 
-static int address_count(const Instr *instr)
-{
-    if (instr->kind == INSTR_CALL) return instr->callee->parameters.count;
-    return instr->source ? 2 : instr->address.buffer != NULL;
-}
-
-static const Address *address_at(const Instr *instr, int n)
-{
-    if (instr->kind == INSTR_CALL) return &instr->pointers[n];
-    return n ? instr->source : &instr->address;
-}
-
-void each_operand(const Instr *instr, void (*visit)(Instr *operand, void *data), void *data)
-{
-    for (int i = 0; i < MAX_OPERANDS; i++)
-        if (instr->args[i]) visit(instr->args[i], data);
-    for (int n = 0; n < address_count(instr); n++) {
-        EACH(term, address_at(instr, n)->terms) {
-            visit(term->index, data);
-            if (term->scale) visit(term->scale, data);
-        }
-    }
-}
-
 static bool first_sight(Walk *walk, const void *object)
 {
-    void **slot = map_pointer_slot(walk->job, &walk->seen, object);
-    bool first = !*slot;
-    *slot = walk;
-    return first;
+    return first_time(map_pointer_slot(walk->job, &walk->seen, object));
 }
 
 static void use_value(Instr *value, void *data)
@@ -60,8 +33,8 @@ static void walk_instr(Walk *walk, const Instr *instr)
 
     first_sight(walk, instr);
     each_operand(instr, use_value, walk);
-    for (int n = 0; n < address_count(instr); n++) {
-        const Buffer *buffer = address_at(instr, n)->buffer;
+    for (int n = 0; n < instr_address_count(instr); n++) {
+        const Buffer *buffer = instr_address(instr, n)->buffer;
         if (first_sight(walk, buffer) && instr->kind != INSTR_DECLARE && buffer->kind != BUFFER_CONSTANT)
             PUSH(walk->job, found->buffers, buffer);
     }

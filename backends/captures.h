@@ -23,7 +23,4 @@ Captures captures_of_block(Job *job, Block block);
 /* The parallel loop and those directly inside it that share their passes with it, outermost first. */
 Block parallel_nest(Job *job, Instr *loop);
 
-/* Calls `visit` on each value that the instruction itself reads, its addresses' indices included. */
-void each_operand(const Instr *instr, void (*visit)(Instr *operand, void *data), void *data);
-
 #endif

@@ -18,7 +18,7 @@ Exports exports_of(Job *job, const Module *module)
     Exports exports = {0};
     EACH(kernel, module->kernels) {
         PUSH(job, exports, (Export){kernel->symbol});
-        PUSH(job, exports, (Export){formatted(job, "%s_with", kernel->symbol)});
+        PUSH(job, exports, (Export){with_context_symbol(job, kernel)});
         EACH(packer, kernel->packers) PUSH(job, exports, (Export){packer_symbol(job, kernel, packer)});
     }
     return exports;

@@ -22,10 +22,9 @@ static const char common_part[] =
     "  end type\n";
 
 /* The names of iso_c_binding that a module for kernels could hide. */
-static const char *const imported[] = {
-    "c_bool",        "c_double",     "c_float",       "c_funptr",       "c_int",        "c_int8_t",
-    "c_int32_t",     "c_int64_t",    "c_null_funptr", "c_null_ptr",     "c_ptr",        "c_size_t",
-    "iso_c_binding", "kiln_context", "kiln_ok",       "kiln_no_memory", "kiln_overlap", "kiln_bad_index"};
+static const char imported[] =
+    "c_bool c_double c_float c_funptr c_int c_int8_t c_int32_t c_int64_t c_null_funptr c_null_ptr c_ptr "
+    "c_size_t iso_c_binding kiln_context kiln_ok kiln_no_memory kiln_overlap kiln_bad_index";
 
 typedef struct {
     Job *job;
@@ -38,12 +37,9 @@ static bool claim(Job *job, Map *names, const char *name)
 {
     char *lower = formatted(job, "%s", name);
     for (char *at = lower; *at; at++) *at = (char)tolower((unsigned char)*at);
-    for (int i = 0; i < COUNT_OF(imported); i++)
-        if (strcmp(lower, imported[i]) == 0) return false;
-    void **slot = map_slot(job, names, lower, strlen(lower));
-    bool is_free = !*slot && *lower >= 'a' && *lower <= 'z' && strlen(lower) <= MOST_NAME_LENGTH;
-    *slot = names;
-    return is_free;
+    if (is_listed(imported, lower, strlen(lower))) return false;
+    return first_time(map_string_slot(job, names, lower)) && *lower >= 'a' && *lower <= 'z' &&
+           strlen(lower) <= MOST_NAME_LENGTH;
 }
 
 static const char *public_name(Writer *w, const Kernel *kernel, const char *name)
@@ -51,8 +47,7 @@ static const char *public_name(Writer *w, const Kernel *kernel, const char *name
     if (!claim(w->job, &w->names, name))
         fail(w->job, kernel->graph->signature.place,
              "Fortran cannot have the name '%s': its names start with a letter, have at most %d characters, "
-             "and "
-             "differ from all others by more than case",
+             "and differ from all others by more than case",
              name, MOST_NAME_LENGTH);
     return name;
 }
@@ -129,7 +124,7 @@ static void put_kernel(Writer *w, const Kernel *kernel)
              dummy_for(job, &signature->arguments.at[i], names[i], signature->arguments.at[i].packed));
     put_interface(w, public_name(w, kernel, kernel->symbol), (Dummies){dummies.at + 1, dummies.count - 1},
                   true);
-    put_interface(w, public_name(w, kernel, formatted(job, "%s_with", kernel->symbol)), dummies, true);
+    put_interface(w, public_name(w, kernel, with_context_symbol(job, kernel)), dummies, true);
 
     put(&w->procedures,
         "\n  pure function %s(threads) result(bytes)\n    integer, intent(in) :: threads\n    "

@@ -21,6 +21,8 @@ void write_header(Text *out, const Module *module);
 /* An iso_c_binding module, named after `stem`, for the same functions. */
 void write_fortran_module(Text *out, const Module *module, const char *stem);
 
+/* "layer_with" */
+const char *with_context_symbol(Job *job, const Kernel *kernel);
 /* "layer_pack_w" */
 const char *packer_symbol(Job *job, const Kernel *kernel, const Packer *packer);
 /* "layer_w_packed_bytes" */

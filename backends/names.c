@@ -55,16 +55,6 @@ static const char c_library[] =
     "syscall sysconf system time times tmpfile toascii tolower toupper truncate ungetc unlink usleep va_arg "
     "va_end va_list va_start valloc vfork vfprintf vprintf vsnprintf vsprintf wait write";
 
-static bool is_listed(const char *list, const char *name, size_t length)
-{
-    for (const char *word = list; *word; word += *word == ' ') {
-        size_t word_length = strcspn(word, " ");
-        if (word_length == length && memcmp(word, name, length) == 0) return true;
-        word += word_length;
-    }
-    return false;
-}
-
 static bool ends_with(const char *name, const char *end)
 {
     return strlen(name) >= strlen(end) && strcmp(name + strlen(name) - strlen(end), end) == 0;
@@ -88,7 +78,7 @@ static bool ends_with_vector_type(const char *name)
 static bool is_in_reserved_space(const char *name)
 {
     return strstr(name, "__") || (name[0] == '_' && name[1] >= 'A' && name[1] <= 'Z') ||
-           strncmp(name, "kiln_", 5) == 0 || strncmp(name, "KILN_", 5) == 0;
+           starts_with(name, "kiln_") || starts_with(name, "KILN_");
 }
 
 static bool is_reserved(const char *name)
@@ -111,28 +101,22 @@ static bool clashes_as_parameter(const char *name)
            ends_with(name, "_packed_bytes");
 }
 
-/* False if the name is taken already. */
-static bool claim(Job *job, Map *taken, const char *name)
-{
-    void **slot = map_slot(job, taken, name, strlen(name));
-    bool is_free = !*slot;
-    *slot = taken;
-    return is_free;
-}
-
 const char **c_argument_names(Job *job, const Signature *signature)
 {
     const char **names = NEW_ARRAY(job, const char *, signature->arguments.count);
     Map taken = {0};
     for (int i = 0; i < signature->arguments.count; i++) {
         const char *name = signature->arguments.at[i].name;
-        if (is_ascii_word(name) && !clashes_as_parameter(name) && claim(job, &taken, name)) names[i] = name;
+        if (is_ascii_word(name) && !clashes_as_parameter(name) &&
+            first_time(map_string_slot(job, &taken, name)))
+            names[i] = name;
     }
     for (int i = 0; i < signature->arguments.count; i++) {
         if (names[i]) continue;
         names[i] = formatted(job, "%s_", signature->arguments.at[i].name);
         if (!is_ascii_word(names[i]) || is_in_reserved_space(names[i])) names[i] = formatted(job, "arg%d", i);
-        for (int n = 0; !claim(job, &taken, names[i]); n++) names[i] = formatted(job, "arg%d_%d", i, n);
+        for (int n = 0; !first_time(map_string_slot(job, &taken, names[i])); n++)
+            names[i] = formatted(job, "arg%d_%d", i, n);
     }
     return names;
 }
@@ -142,6 +126,11 @@ static const char *packed_name(Job *job, const Kernel *kernel, const Packer *pac
 {
     const char *name = kernel->graph->signature.arguments.at[packer->argument].name;
     return is_ascii_word(name) ? name : formatted(job, "arg%d", packer->argument);
+}
+
+const char *with_context_symbol(Job *job, const Kernel *kernel)
+{
+    return formatted(job, "%s_with", kernel->symbol);
 }
 
 const char *packer_symbol(Job *job, const Kernel *kernel, const Packer *packer)
@@ -156,7 +145,7 @@ const char *packed_bytes_symbol(Job *job, const Kernel *kernel, const Packer *pa
 
 static void claim_symbol(Job *job, Map *owners, const Kernel *kernel, const char *symbol)
 {
-    const Kernel **owner = (const Kernel **)map_slot(job, owners, symbol, strlen(symbol));
+    const Kernel **owner = (const Kernel **)map_string_slot(job, owners, symbol);
     if (*owner)
         fail(job, kernel->graph->signature.place,
              "kernels '%s' and '%s' both need the name %s in C: rename one", (*owner)->graph->signature.name,
@@ -184,7 +173,7 @@ void check_symbols(Job *job, const Module *module)
         const char *objection = objection_to(symbol);
         if (objection) fail(job, place, "a kernel cannot be called '%s': %s", symbol, objection);
         claim_symbol(job, &owners, kernel, symbol);
-        claim_symbol(job, &owners, kernel, formatted(job, "%s_with", symbol));
+        claim_symbol(job, &owners, kernel, with_context_symbol(job, kernel));
         claim_symbol(job, &owners, kernel, formatted(job, "%s_scratch_bytes", symbol));
         EACH(packer, kernel->packers) {
             claim_symbol(job, &owners, kernel, packer_symbol(job, kernel, packer));
@@ -200,8 +189,7 @@ const char *c_comment_text(Job *job, const char *text)
         bool control = (unsigned char)*at < ' ' && *at != '\n';
         put_bytes(&safe, control ? " " : at, 1);
         /* Part whatever would end the comment, open one, or be a trigraph. */
-        if (strncmp(at, "*/", 2) == 0 || strncmp(at, "/*", 2) == 0 || strncmp(at, "??", 2) == 0)
-            put(&safe, " ");
+        if (starts_with(at, "*/") || starts_with(at, "/*") || starts_with(at, "??")) put(&safe, " ");
         /* A backslash would join two lines. */
         if (*at == '\\' && strchr("\n", at[1 + strspn(at + 1, " \t\r\f\v")])) put(&safe, ".");
     }

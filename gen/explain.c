@@ -34,9 +34,7 @@ static const char *name_of(Explainer *e, const Buffer *buffer)
 /* Each different word once, with commas. */
 static void list_once(Text *list, Map *seen, const char *word)
 {
-    void **slot = map_slot(list->job, seen, word, strlen(word));
-    if (!*slot) put(list, "%s%s", list->length ? ", " : "", word);
-    *slot = list;
+    if (first_time(map_string_slot(list->job, seen, word))) put_item(list, word);
 }
 
 static void put_extents(Text *out, const int64_t *extents, int first, int end)

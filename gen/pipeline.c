@@ -13,8 +13,6 @@
 
 #include <string.h>
 
-enum { SCRATCH_ALIGNMENT = 64 };
-
 static const char *const pass_names[] = {"read", "simplify", "sparse", "order", "nests",
                                          "pack", "schedule", "tuning", "lower", "place"};
 
@@ -46,9 +44,8 @@ static void list_constants(Pipeline *pipeline, Steps steps)
         for (int i = 0; step->nest && i < step->nest->exprs.count; i++) {
             const Access *access = step->nest->exprs.at[i].access;
             if (!access || access->buffer->kind != BUFFER_CONSTANT) continue;
-            void **listed = map_pointer_slot(pipeline->job, &pipeline->listed_constants, access->buffer);
-            if (!*listed) PUSH(pipeline->job, pipeline->module->constants, access->buffer);
-            *listed = step;
+            if (first_time(map_pointer_slot(pipeline->job, &pipeline->listed_constants, access->buffer)))
+                PUSH(pipeline->job, pipeline->module->constants, access->buffer);
         }
     }
 }
@@ -83,8 +80,8 @@ static void add_variant(Pipeline *pipeline, Kernel *kernel, Scheduler *scheduler
     const Function *function =
         lower_and_verify(pipeline, kernel->symbol, scheduler->target, &scheduled, &proof);
     PUSH(pipeline->job, kernel->variants, function);
-    if (function->shared_bytes || function->task_bytes)
-        kernel->scratch_bytes = MAX(kernel->scratch_bytes, function->shared_bytes + SCRATCH_ALIGNMENT);
+    if (function_uses_scratch(function))
+        kernel->scratch_bytes = MAX(kernel->scratch_bytes, function->shared_bytes + LINE_BYTES);
     kernel->scratch_bytes_per_thread = MAX(kernel->scratch_bytes_per_thread, function->task_bytes);
     if (pipeline->options->report && !pipeline->options->dump_after)
         explain(pipeline->options->report, kernel, &scheduled, function, &proof);
@@ -133,7 +130,7 @@ static void check_pass_name(Job *job, const char *name)
     Text all = {job};
     for (int i = 0; i < COUNT_OF(pass_names); i++) {
         if (strcmp(name, pass_names[i]) == 0) return;
-        put(&all, "%s%s", i ? ", " : "", pass_names[i]);
+        put_item(&all, pass_names[i]);
     }
     fail(job, NOWHERE, "there is no pass '%s': choose from %s", name, text_string(&all));
 }

@@ -35,6 +35,11 @@ static inline bool buffer_is_read_only(const Buffer *buffer)
     return buffer->kind == BUFFER_INPUT || buffer->kind == BUFFER_CONSTANT;
 }
 
+static inline bool buffer_has_gaps(const Buffer *buffer)
+{
+    return buffer->argument && !buffer->packed && buffer->argument->layout == LAYOUT_STRIDED;
+}
+
 static inline const Buffer *temporary_buffer(Job *job, Type type, int64_t cells)
 {
     return duplicate(job, &(Buffer){BUFFER_TEMPORARY, type, cells}, 1, sizeof(Buffer));

@@ -107,14 +107,6 @@ Instr *build_integer(Builder *b)
     return add_to(b, &b->function->integers, &(Instr){INSTR_INTEGER, .type = TYPE_I64, .lanes = 1});
 }
 
-static bool is_splat(const Instr *value)
-{
-    if (value->kind != INSTR_CONSTANT) return false;
-    for (int lane = 1; lane < value->lanes; lane++)
-        if (value->bits[lane] != value->bits[0]) return false;
-    return true;
-}
-
 static Formula cached_formula(Builder *b, Op op, Type operand, Type result)
 {
     Formula *formula = &b->formulas[op - OP_MAXIMUM];
@@ -156,9 +148,9 @@ Instr *build_apply(Builder *b, Op op, Type type, Instr *x, Instr *y, Instr *z)
         return result;
     }
     /* These two leave `maximum(x, 0)` as one instruction. */
-    if (op == OP_UNORDERED && x == y && is_splat(x))
+    if (op == OP_UNORDERED && x == y && instr_is_splat(x))
         return build_splat(b, TYPE_BOOL, x->lanes, isnan(bits_to_double(x->type, x->bits[0])) != 0);
-    if (op == OP_SELECT && is_splat(x)) return x->bits[0] ? y : z;
+    if (op == OP_SELECT && instr_is_splat(x)) return x->bits[0] ? y : z;
     return reuse_or_append(
         b, &(Instr){INSTR_APPLY, .type = type, .lanes = x->lanes, .args = {x, y, z}, .op = op});
 }
@@ -170,7 +162,7 @@ Instr *build_binary(Builder *b, Op op, Instr *x, Instr *y)
 
 Instr *build_bits(Builder *b, Instr *x)
 {
-    return build_apply(b, OP_BITCAST, x->type == TYPE_F32 ? TYPE_I32 : TYPE_I64, x, NULL, NULL);
+    return build_apply(b, OP_BITCAST, type_of_bits(x->type), x, NULL, NULL);
 }
 
 static Instr *widened(Builder *b, Instr *x, int lanes)
@@ -200,7 +192,7 @@ Instr *build_shuffle(Builder *b, Instr *x, Instr *y, int lanes, const signed cha
         same &= model.picks[lane] == lane || model.picks[lane] == ANY_LANE;
     }
     if (same) return model.args[0];
-    if (!both && is_splat(model.args[0])) return build_splat(b, x->type, lanes, model.args[0]->bits[0]);
+    if (!both && instr_is_splat(model.args[0])) return build_splat(b, x->type, lanes, model.args[0]->bits[0]);
     return reuse_or_append(b, &model);
 }
 

@@ -40,8 +40,7 @@ static Bits convert(Type type, Type result, Bits a)
 Bits cell_apply(Op op, Type type, Type result, Bits a, Bits b, Bits c)
 {
     bool is_float = type_is_float(type);
-    Bits sign = (Bits)1 << (8 * type_size(type) - 1);
-    Bits all = type == TYPE_BOOL ? 1 : 2 * sign - 1;
+    Bits sign = sign_bit(type), all = type == TYPE_BOOL ? 1 : all_bits(type);
     switch (op) {
     case OP_ADD: return is_float ? bits_of_double(type, real(type, a) + real(type, b)) : (a + b) & all;
     case OP_SUB: return is_float ? bits_of_double(type, real(type, a) - real(type, b)) : (a - b) & all;
@@ -68,8 +67,8 @@ Bits cell_apply(Op op, Type type, Type result, Bits a, Bits b, Bits c)
     case OP_CONVERT: return convert(type, result, a);
     case OP_BITCAST: return a;
     case OP_IEEE_MAX: return equal(type, a, b) ? a & b : less(type, a, b) || !equal(type, b, b) ? b : a;
-    case OP_IEEE_MIN: return equal(type, a, b) ? a | b : less(type, b, a) || !equal(type, b, b) ? b : a;
-#define OP_CASE(id, name, operands) case OP_##id:
+    case OP_IEEE_MIN:
+        return equal(type, a, b) ? a | b : less(type, b, a) || !equal(type, b, b) ? b : a;
         COMPOUND_OPS(OP_CASE) break;
     }
     __builtin_trap(); /* a compound operation is evaluated through its formula */

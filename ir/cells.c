@@ -172,13 +172,8 @@ static View view_from(Cells cells, int64_t x)
 static int64_t common_period(int64_t a, int64_t b)
 {
     if (!a || !b) return a + b;
-    int64_t divisor = a, multiple = 0;
-    for (int64_t rest = b; rest;) {
-        int64_t next = divisor % rest;
-        divisor = rest;
-        rest = next;
-    }
-    return __builtin_mul_overflow(a / divisor, b, &multiple) ? INT64_MAX : multiple;
+    int64_t multiple = 0;
+    return __builtin_mul_overflow(a / common_divisor(a, b), b, &multiple) ? INT64_MAX : multiple;
 }
 
 static void append_combined(Output *out, Operation operation, Cells a, Cells b);

@@ -322,7 +322,6 @@ Formula formula_of(Job *job, Op op, Type operand, Type result)
         args[i] = line(
             &w, (FormulaLine){FORMULA_OPERAND, op == OP_SELECT && i == 0 ? TYPE_BOOL : operand, .args = {i}});
     switch (op) {
-#define OP_CASE(id, name, operands) case OP_##id:
         PRIMITIVE_OPS(OP_CASE) typed(&w, op, result, args[0], args[1], args[2]);
         break;
     case OP_MAXIMUM: write_extreme(&w, OP_GREATER_OF, args[0], args[1]); break;

@@ -368,9 +368,7 @@ Nodes nodes_needed(Job *job, Nodes roots)
         if (*root) PUSH(job, pending, *root);
     while (pending.count) {
         Node *node = pending.at[--pending.count];
-        void **mark = map_pointer_slot(job, &seen, node);
-        if (*mark) continue;
-        *mark = node;
+        if (!first_time(map_pointer_slot(job, &seen, node))) continue;
         PUSH(job, needed, node);
         node_operands(job, node, &pending);
     }

@@ -1,22 +1,17 @@
 /* A line for each node, indented by its loops: `%3: f32[2, 3] = add %1, %2`. */
+#include "ir/cell.h"
 #include "ir/graph.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { PRINTED_CELLS = 8 };
 
 static void print_cells(Text *out, const Node *node)
 {
-    int64_t cells = shape_cells(node->shape), size = type_size(node->type);
+    int64_t cells = shape_cells(node->shape);
     for (int64_t cell = 0; cell < MIN(cells, PRINTED_CELLS); cell++) {
-        Bits bits = 0;
-        memcpy(&bits, (const char *)node->data + cell * size, (size_t)size);
         put(out, cell ? ", " : " ");
-        if (type_is_float(node->type))
-            put(out, "%.*g", node->type == TYPE_F32 ? 9 : 17, bits_to_double(node->type, bits));
-        else
-            put(out, "%" PRId64, bits_to_integer(node->type, bits));
+        put_cell(out, node->type, cell_load(node->type, node->data, cell));
     }
     if (cells > PRINTED_CELLS) put(out, ", ...");
 }

@@ -11,7 +11,7 @@
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 typedef struct {
-    const char *name, *text;
+    const char *name, *text; /* a NUL follows the text, which may hold others */
     size_t length;
 } Source;
 
@@ -96,6 +96,11 @@ void *list_grow(Job *job, void *items, int count, int *capacity, size_t size)
 static inline int64_t ceil_div(int64_t n, int64_t divisor)
 {
     return (n + divisor - 1) / divisor;
+}
+
+static inline int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
 }
 
 static inline int64_t round_up(int64_t n, int64_t multiple)

@@ -98,6 +98,19 @@ struct Function {
     int64_t shared_bytes, task_bytes;
 };
 
+static inline bool function_uses_scratch(const Function *function)
+{
+    return function->shared_bytes || function->task_bytes;
+}
+
+/* The addresses that an instruction has: its own and a stream's source, or a call's pointers. */
+int instr_address_count(const Instr *instr);
+const Address *instr_address(const Instr *instr, int n);
+/* Calls `visit` on each value that the instruction itself reads, its addresses' indices included. */
+void each_operand(const Instr *instr, void (*visit)(Instr *operand, void *data), void *data);
+/* Whether it is a constant with one value in every lane. */
+bool instr_is_splat(const Instr *instr);
+
 void function_print(Text *out, const Function *function);
 
 #endif

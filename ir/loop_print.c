@@ -62,17 +62,11 @@ static void print_operands(Printer *p, const Instr *instr)
 
 static void print_constant(Printer *p, const Instr *instr)
 {
-    int shown = 1;
-    for (int lane = 1; lane < instr->lanes; lane++)
-        if (instr->bits[lane] != instr->bits[0]) shown = instr->lanes;
+    int shown = instr_is_splat(instr) ? 1 : instr->lanes;
     print_head(p, instr, "constant");
     for (int lane = 0; lane < shown; lane++) {
         if (lane) put(p->out, ", ");
-        if (type_is_float(instr->type))
-            put(p->out, "%.*g", instr->type == TYPE_F32 ? 9 : 17,
-                bits_to_double(instr->type, instr->bits[lane]));
-        else
-            put(p->out, "%" PRId64, bits_to_integer(instr->type, instr->bits[lane]));
+        put_cell(p->out, instr->type, instr->bits[lane]);
     }
 }
 
@@ -182,7 +176,7 @@ void function_print(Text *out, const Function *function)
         print_buffer(&p, *parameter);
     }
     put(out, ") for %s", function->target->name);
-    if (function->shared_bytes || function->task_bytes)
+    if (function_uses_scratch(function))
         put(out, ", scratch %" PRId64 " shared + %" PRId64 " a task", function->shared_bytes,
             function->task_bytes);
     put(out, "\n");

@@ -82,3 +82,13 @@ void **map_pointer_slot(Job *job, Map *map, const void *object)
 {
     return map_slot(job, map, (const void *)&object, sizeof object);
 }
+
+void *map_find_string(const Map *map, const char *string)
+{
+    return map_find(map, string, strlen(string));
+}
+
+void **map_string_slot(Job *job, Map *map, const char *string)
+{
+    return map_slot(job, map, string, strlen(string));
+}

@@ -19,5 +19,16 @@ void **map_slot(Job *job, Map *map, const void *key, size_t length);
 /* The same, keyed by an object's identity. */
 void *map_find_pointer(const Map *map, const void *object);
 void **map_pointer_slot(Job *job, Map *map, const void *object);
+/* And by a string. */
+void *map_find_string(const Map *map, const char *string);
+void **map_string_slot(Job *job, Map *map, const char *string);
+
+/* For a map that is only a set: marks a key's slot, and says whether it was new. */
+static inline bool first_time(void **slot)
+{
+    bool first = !*slot;
+    *slot = (void *)slot;
+    return first;
+}
 
 #endif

@@ -56,12 +56,7 @@ static void print_expr(Printer *p, const Nest *nest, const Expr *expr)
     Text *out = p->out;
     if (expr->kind != EXPR_STORE) put(out, "%%%d = %s ", (int)(expr - nest->exprs.at), type_name(expr->type));
     switch (expr->kind) {
-    case EXPR_CONSTANT:
-        if (type_is_float(expr->type))
-            put(out, "%g", bits_to_double(expr->type, expr->bits));
-        else
-            put(out, "%" PRId64, bits_to_integer(expr->type, expr->bits));
-        break;
+    case EXPR_CONSTANT: put_cell(out, expr->type, expr->bits); break;
     case EXPR_LOAD: print_access(p, nest, expr->access); break;
     case EXPR_COUNTER: put(out, "%s", counter_name(p, expr->counter)); break;
     case EXPR_APPLY: put(out, "%s", op_name(expr->op)); break;

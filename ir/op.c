@@ -1,11 +1,22 @@
 #include "ir/op.h"
 
+#include <float.h>
+#include <inttypes.h>
 #include <string.h>
 
-#define OP_ROW(id, name, operands) {name, operands},
+/* A bit for each type. */
+enum {
+    FLOATS = 1 << TYPE_F32 | 1 << TYPE_F64,
+    WORDS = 1 << TYPE_I32 | 1 << TYPE_I64,
+    NUMBERS = FLOATS | WORDS | 1 << TYPE_U8,
+    ANY = NUMBERS | 1 << TYPE_BOOL,
+    LOGICAL = ANY & ~FLOATS,
+};
+
+#define OP_ROW(id, name, operands, types) {name, operands, types},
 static const struct {
     const char *name;
-    int operands;
+    int operands, types;
 } ops[OP_COUNT] = {PRIMITIVE_OPS(OP_ROW) COMPOUND_OPS(OP_ROW)};
 
 const char *op_name(Op op)
@@ -16,6 +27,15 @@ const char *op_name(Op op)
 int op_operands(Op op)
 {
     return ops[op].operands;
+}
+
+bool op_applies(Op op, Type operand, Type result)
+{
+    if (!(ops[op].types >> operand & 1)) return false;
+    if (op == OP_CONVERT) return true;
+    if (op == OP_SATURATE) return !type_is_float(result);
+    if (op == OP_BITCAST) return operand != result && type_of_bits(operand) == type_of_bits(result);
+    return result == (op_compares(op) ? TYPE_BOOL : operand);
 }
 
 const char *type_name(Type type)
@@ -44,7 +64,7 @@ Bits bits_of_integer(Type type, int64_t value)
     if (type == TYPE_F32) return bits_of_double(type, (float)value); /* rounds once */
     if (type == TYPE_F64) return bits_of_double(type, (double)value);
     if (type == TYPE_BOOL) return value != 0;
-    return (Bits)value & UINT64_MAX >> (64 - 8 * type_size(type));
+    return (Bits)value & all_bits(type);
 }
 
 double bits_to_double(Type type, Bits bits)
@@ -60,4 +80,12 @@ double bits_to_double(Type type, Bits bits)
 int64_t bits_to_integer(Type type, Bits bits)
 {
     return type == TYPE_I32 ? (int32_t)bits : (int64_t)bits;
+}
+
+void put_cell(Text *out, Type type, Bits bits)
+{
+    if (type_is_float(type))
+        put(out, "%.*g", type == TYPE_F32 ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG, bits_to_double(type, bits));
+    else
+        put(out, "%" PRId64, bits_to_integer(type, bits));
 }

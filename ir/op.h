@@ -2,7 +2,7 @@
 #ifndef KILN_IR_OP_H
 #define KILN_IR_OP_H
 
-#include "ir/job.h"
+#include "ir/text.h"
 
 /* A bool in memory is a byte: written as 0 or 1, read as true unless it is 0. */
 typedef enum { TYPE_BOOL, TYPE_U8, TYPE_I32, TYPE_I64, TYPE_F32, TYPE_F64 } Type;
@@ -20,6 +20,18 @@ static inline bool type_is_float(Type type)
     return type >= TYPE_F32;
 }
 
+/* A bool is a byte in memory. */
+static inline Type type_in_memory(Type type)
+{
+    return type == TYPE_BOOL ? TYPE_U8 : type;
+}
+
+/* The integer type that holds a float's bits. Any other type is its own. */
+static inline Type type_of_bits(Type type)
+{
+    return type == TYPE_F32 ? TYPE_I32 : type == TYPE_F64 ? TYPE_I64 : type;
+}
+
 /* One cell's bytes, in the low end; the rest is zero. */
 typedef uint64_t Bits;
 
@@ -27,56 +39,74 @@ Bits bits_of_double(Type type, double value);
 Bits bits_of_integer(Type type, int64_t value);
 double bits_to_double(Type type, Bits bits);
 int64_t bits_to_integer(Type type, Bits bits);
+/* In enough digits to tell it from any other. */
+void put_cell(Text *out, Type type, Bits bits);
 
-/* Name, operands. Operands have one type, which is the result's unless a comment says otherwise.
- * Integers wrap. Floats round once. */
+static inline Bits sign_bit(Type type)
+{
+    return (Bits)1 << (8 * type_size(type) - 1);
+}
+
+static inline Bits all_bits(Type type)
+{
+    return 2 * sign_bit(type) - 1;
+}
+
+/* Name, operands, and the types that they may have (see op.c). They have one type, which is the result's
+ * unless a comment says otherwise. Integers wrap. Floats round once. */
 #define PRIMITIVE_OPS(X) \
-    X(ADD, "add", 2) \
-    X(SUB, "sub", 2) \
-    X(MUL, "mul", 2) \
-    X(DIV, "div", 2) /* floats only, as are SQRT and FMA */ \
-    X(NEG, "neg", 1) \
-    X(ABS, "abs", 1) \
-    X(SQRT, "sqrt", 1) \
-    X(FMA, "fma", 3)               /* a * b + c */ \
-    X(GREATER_OF, "greater_of", 2) /* a > b ? a : b */ \
-    X(LESSER_OF, "lesser_of", 2)   /* a < b ? a : b */ \
-    X(LT, "lt", 2)                 /* comparisons give bool; only AND to NOT, SELECT and CONVERT take it */ \
-    X(LE, "le", 2) \
-    X(EQ, "eq", 2) \
-    X(NE, "ne", 2) \
-    X(UNORDERED, "unordered", 2) /* either float is NaN */ \
-    X(AND, "and", 2)             /* integers and bool, up to NOT */ \
-    X(OR, "or", 2) \
-    X(XOR, "xor", 2) \
-    X(NOT, "not", 1) \
-    X(SHIFT_LEFT, "shift_left", 2)   /* i32 and i64, by a constant below the width */ \
-    X(SHIFT_RIGHT, "shift_right", 2) /* the same, shifting in zeros */ \
-    X(SELECT, "select", 3)           /* the bool a ? b : c */ \
-    X(CONVERT, "convert", 1)         /* C's conversion to the result's type; a float must fit the integer */ \
-    X(BITCAST, "bitcast", 1)         /* to the other type of the same size */ \
-    X(IEEE_MAX, "ieee_max", 2)       /* floats: NaN propagates, -0.0 < +0.0. Where the target has them. */ \
-    X(IEEE_MIN, "ieee_min", 2)
+    X(ADD, "add", 2, NUMBERS) \
+    X(SUB, "sub", 2, NUMBERS) \
+    X(MUL, "mul", 2, NUMBERS) \
+    X(DIV, "div", 2, FLOATS) \
+    X(NEG, "neg", 1, NUMBERS) \
+    X(ABS, "abs", 1, NUMBERS) \
+    X(SQRT, "sqrt", 1, FLOATS) \
+    X(FMA, "fma", 3, FLOATS)                /* a * b + c */ \
+    X(GREATER_OF, "greater_of", 2, NUMBERS) /* a > b ? a : b */ \
+    X(LESSER_OF, "lesser_of", 2, NUMBERS)   /* a < b ? a : b */ \
+    X(LT, "lt", 2, NUMBERS)                 /* comparisons give bool */ \
+    X(LE, "le", 2, NUMBERS) \
+    X(EQ, "eq", 2, NUMBERS) \
+    X(NE, "ne", 2, NUMBERS) \
+    X(UNORDERED, "unordered", 2, FLOATS) /* either is NaN */ \
+    X(AND, "and", 2, LOGICAL) \
+    X(OR, "or", 2, LOGICAL) \
+    X(XOR, "xor", 2, LOGICAL) \
+    X(NOT, "not", 1, LOGICAL) \
+    X(SHIFT_LEFT, "shift_left", 2, WORDS)   /* by a constant below the width */ \
+    X(SHIFT_RIGHT, "shift_right", 2, WORDS) /* the same, shifting in zeros */ \
+    X(SELECT, "select", 3, ANY)             /* the bool a ? b : c */ \
+    X(CONVERT, "convert", 1, ANY) /* C's conversion to the result's type; a float must fit the integer */ \
+    X(BITCAST, "bitcast", 1, ANY) /* to the other type of the same size */ \
+    X(IEEE_MAX, "ieee_max", 2, FLOATS) /* NaN propagates, -0.0 < +0.0. Where the target has them. */ \
+    X(IEEE_MIN, "ieee_min", 2, FLOATS)
 
 /* Each stands for a formula of primitives (ir/formula.h), so no back end sees one. */
 #define COMPOUND_OPS(X) \
-    X(MAXIMUM, "maximum", 2) /* NaN propagates; a on a tie */ \
-    X(MINIMUM, "minimum", 2) \
-    X(SATURATE, "saturate", 1) /* a float to the result's integer type, with NaN as 0 */ \
-    X(EXP, "exp", 1) \
-    X(LOG, "log", 1) \
-    X(TANH, "tanh", 1) \
-    X(ERF, "erf", 1) \
-    X(DECAY, "decay", 1) /* exp(a) for a <= 0. This and the next two are the prelude's: see formula.c. */ \
-    X(DAMPING, "damping", 1) /* 1 + exp(-a) */ \
-    X(GELU, "gelu", 1)
+    X(MAXIMUM, "maximum", 2, NUMBERS) /* NaN propagates; a on a tie */ \
+    X(MINIMUM, "minimum", 2, NUMBERS) \
+    X(SATURATE, "saturate", 1, FLOATS) /* a float to the result's integer type, with NaN as 0 */ \
+    X(EXP, "exp", 1, FLOATS) \
+    X(LOG, "log", 1, FLOATS) \
+    X(TANH, "tanh", 1, FLOATS) \
+    X(ERF, "erf", 1, FLOATS) \
+    X(DECAY, "decay", 1, \
+      FLOATS) /* exp(a) for a <= 0. This and the next two are the prelude's: see formula.c. */ \
+    X(DAMPING, "damping", 1, FLOATS) /* 1 + exp(-a) */ \
+    X(GELU, "gelu", 1, FLOATS)
 
-#define OP_ENUMERATOR(id, name, operands) OP_##id,
+#define OP_ENUMERATOR(id, ...) OP_##id,
 typedef enum { PRIMITIVE_OPS(OP_ENUMERATOR) COMPOUND_OPS(OP_ENUMERATOR) } Op;
 enum { OP_COUNT = OP_GELU + 1, MAX_OPERANDS = 3 };
 
+/* In a switch, `COMPOUND_OPS(OP_CASE) break;` stands for all their cases. */
+#define OP_CASE(id, ...) case OP_##id:
+
 const char *op_name(Op op);
 int op_operands(Op op);
+/* Whether it takes a last operand of one type to a result of the other. */
+bool op_applies(Op op, Type operand, Type result);
 
 static inline bool op_is_compound(Op op)
 {

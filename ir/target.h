@@ -4,6 +4,8 @@
 
 #include "ir/job.h"
 
+enum { LINE_BYTES = 64 }; /* of every target's caches. Constants and scratch start on one. */
+
 /* Within an architecture, each runs the code of those before it. */
 typedef enum { TARGET_GENERIC, TARGET_X86_64, TARGET_X86_64_V3, TARGET_X86_64_V4, TARGET_AARCH64 } TargetId;
 enum { TARGET_COUNT = TARGET_AARCH64 + 1 };

@@ -52,6 +52,11 @@ void put_code_point(Text *text, uint32_t code)
     while (more--) put(text, "%c", 0x80 | (code >> 6 * more & 0x3F));
 }
 
+void put_item(Text *list, const char *item)
+{
+    put(list, "%s%s", list->length ? ", " : "", item);
+}
+
 void put_integers(Text *text, const int64_t *values, int count)
 {
     for (int i = 0; i < count; i++) put(text, "%s%" PRId64, i ? ", " : "", values[i]);
@@ -70,6 +75,19 @@ char *formatted(Job *job, const char *format, ...)
     put_list(&text, format, arguments);
     va_end(arguments);
     return text.bytes;
+}
+
+bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+bool is_listed(const char *words, const char *word, size_t length)
+{
+    for (const char *at = words; length && (at = strchr(at, *word)); at++)
+        if ((at == words || at[-1] == ' ') && strcspn(at, " ") == length && memcmp(at, word, length) == 0)
+            return true;
+    return false;
 }
 
 uint32_t text_hash(const char *text)

@@ -3,7 +3,7 @@
 #include "ir/map.h"
 #include "ir/verify.h"
 
-enum { MAX_STACK_BYTES = 64 << 10, LINE_BYTES = 64 };
+enum { MAX_STACK_BYTES = 64 << 10 };
 
 typedef struct Loop {
     const struct Loop *outer;
@@ -81,51 +81,17 @@ static bool is_shift_count(const Instr *count)
     return true;
 }
 
-/* Whether the operation takes operands of type `from` to the instruction's. */
-static bool op_applies(const Instr *instr, Type from)
-{
-    Type to = instr->type;
-    switch (instr->op) {
-    case OP_ADD:
-    case OP_SUB:
-    case OP_MUL:
-    case OP_NEG:
-    case OP_ABS:
-    case OP_GREATER_OF:
-    case OP_LESSER_OF: return to == from && from != TYPE_BOOL;
-    case OP_DIV:
-    case OP_SQRT:
-    case OP_IEEE_MAX:
-    case OP_IEEE_MIN:
-    case OP_FMA: return to == from && type_is_float(from);
-    case OP_LT:
-    case OP_LE:
-    case OP_EQ:
-    case OP_NE: return to == TYPE_BOOL && from != TYPE_BOOL;
-    case OP_UNORDERED: return to == TYPE_BOOL && type_is_float(from);
-    case OP_AND:
-    case OP_OR:
-    case OP_XOR:
-    case OP_NOT: return to == from && !type_is_float(from);
-    case OP_SHIFT_LEFT:
-    case OP_SHIFT_RIGHT:
-        return to == from && (from == TYPE_I32 || from == TYPE_I64) && is_shift_count(instr->args[1]);
-    case OP_SELECT: return to == from;
-    case OP_CONVERT: return true;
-    case OP_BITCAST: return type_size(to) == type_size(from) && type_is_float(to) != type_is_float(from);
-#define COMPOUND_CASE(id, name, operands) case OP_##id:
-        COMPOUND_OPS(COMPOUND_CASE) break;
-    }
-    return false;
-}
-
 static void check_apply(const Form *f, const Instr *instr)
 {
     int count = op_operands(instr->op);
     Type from = use(f, instr->args[count - 1])->type;
     for (int i = 0; i < count; i++)
         use_as(f, instr->args[i], instr->op == OP_SELECT && i == 0 ? TYPE_BOOL : from, instr->lanes);
-    require(f, op_applies(instr, from), "the operation is not a primitive on these operands");
+    bool shifts = instr->op == OP_SHIFT_LEFT || instr->op == OP_SHIFT_RIGHT;
+    require(f,
+            !op_is_compound(instr->op) && op_applies(instr->op, from, instr->type) &&
+                (!shifts || is_shift_count(instr->args[1])),
+            "the operation is not a primitive on these operands");
 }
 
 static void check_shuffle(const Form *f, const Instr *instr)

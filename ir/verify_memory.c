@@ -157,7 +157,7 @@ static Storage *begin_storage(Verifier *v, const Buffer *buffer, Pass *home)
     Storage *storage = CLONE(v->job, &((Storage){buffer, home}), 1);
     *map_pointer_slot(v->job, &v->storages, buffer) = storage;
     if (buffer->kind != BUFFER_RESULT && buffer->kind != BUFFER_TEMPORARY) storage->full_in = home;
-    storage->has_gaps = buffer->argument && !buffer->packed && buffer->argument->layout == LAYOUT_STRIDED;
+    storage->has_gaps = buffer_has_gaps(buffer);
     return storage;
 }
 

@@ -10,7 +10,7 @@ enum { MOST_TEXT_CONSTANT_BYTES = 16 << 10, CELLS_ON_A_LINE = 6 };
 
 static const char *text_constant(Text *out, const Buffer *constant, const char *name)
 {
-    Type type = MAX(constant->type, TYPE_U8);
+    Type type = type_in_memory(constant->type);
     Text cells = {out->job}, bits = {out->job};
     bool finite = true;
     for (int64_t i = 0; i < MAX(constant->cells, 1); i++) {
@@ -35,12 +35,12 @@ void print_constants(Unit *unit, Text *out, Text *data, const Module *module)
 {
     Job *job = unit->job;
     size_t most = 0;
-    EACH(constant, module->constants) most += (size_t)buffer_bytes(*constant) + 64;
+    EACH(constant, module->constants) most += (size_t)buffer_bytes(*constant) + LINE_BYTES;
     if (data) text_reserve(data, most);
     for (int i = 0; i < module->constants.count; i++) {
         const Buffer *constant = module->constants.at[i];
         const char *name = formatted(job, "kiln_constant_%d", i),
-                   *type = c_type(MAX(constant->type, TYPE_U8));
+                   *type = c_type(type_in_memory(constant->type));
         if (unit->for_tcc) {
             put(out, "extern const %s %s[];\n", type, name);
         } else if (!data || buffer_bytes(constant) <= MOST_TEXT_CONSTANT_BYTES) {
@@ -49,7 +49,7 @@ void print_constants(Unit *unit, Text *out, Text *data, const Module *module)
             const char *label = module->kernels.at[0].symbol;
             require_runtime(unit, RUNTIME_DATA);
             require_text(unit, formatted(job, "KILN_DATA(%s__data);\n", label));
-            put_bytes(data, (const char[64]){0}, -data->length % 64);
+            put_bytes(data, (const char[LINE_BYTES]){0}, -data->length % LINE_BYTES);
             put(out, "#define %s ((const %s *)(const void *)(%s__data + %zu))\n", name, type, label,
                 data->length);
             put_bytes(data, constant->data, (size_t)buffer_bytes(constant));

@@ -17,8 +17,7 @@ Entry start_entry(Job *job, const Kernel *kernel)
 {
     Entry entry = {kernel, c_argument_names(job, &kernel->graph->signature), c_parameters(job, kernel)};
     Text arguments = {job};
-    for (int i = 0; i < kernel->graph->signature.arguments.count; i++)
-        put(&arguments, "%s%s", i ? ", " : "", entry.names[i]);
+    for (int i = 0; i < kernel->graph->signature.arguments.count; i++) put_item(&arguments, entry.names[i]);
     entry.arguments = text_string(&arguments);
     return entry;
 }
@@ -31,7 +30,7 @@ void print_variant(Unit *unit, Entry *entry, int number)
     bool forks = print_function(unit, function, LINKAGE_KERNEL, name, entry->names);
     entry->variants[number] = name;
     entry->takes_context[number] = forks;
-    if (!function->shared_bytes && !function->task_bytes) return;
+    if (!function_uses_scratch(function)) return;
 
     require_runtime(unit, RUNTIME_SCRATCH);
     require_runtime(unit, RUNTIME_THREADS);
@@ -48,7 +47,7 @@ void print_variant(Unit *unit, Entry *entry, int number)
         name, joined(job, "const kiln_context *context", entry->parameters), name,
         joined(job, joined(job, forks ? "context" : "", "KILN_NEXT_LINE(context->scratch)"),
                entry->arguments),
-        function->shared_bytes + 63, function->task_bytes, name,
+        function->shared_bytes + LINE_BYTES - 1, function->task_bytes, name,
         joined(job, joined(job, forks ? "context" : "", "KILN_NEXT_LINE(scratch)"), entry->arguments));
 }
 

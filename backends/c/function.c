@@ -12,7 +12,7 @@ enum { UNKNOWN_COUNT = 64 }; /* stands for a count that is given at run time */
 static const char *cell_pointer(Job *job, const Buffer *buffer)
 {
     return formatted(job, "%s%s *", buffer_is_read_only(buffer) ? "const " : "",
-                     c_type(buffer->type == TYPE_BOOL ? TYPE_U8 : buffer->type));
+                     c_type(type_in_memory(buffer->type)));
 }
 
 static Variable *name_buffer(Printer *p, const Buffer *buffer, const char *type, const char *name)
@@ -121,7 +121,7 @@ bool print_function(Unit *unit, const Function *function, Linkage linkage, const
     bool takes_context = p.context.last_use && linkage == LINKAGE_KERNEL;
     if (takes_context) PUSH(job, parameters, &p.context);
     if (p.context.last_use && !takes_context) put_line(&opening, 1, "const kiln_context *context = NULL;");
-    if (function->shared_bytes || function->task_bytes) PUSH(job, parameters, &p.scratch);
+    if (function_uses_scratch(function)) PUSH(job, parameters, &p.scratch);
     EACH(buffer, function->parameters) {
         Variable *variable = buffer_variable(&p, *buffer);
         const char *type = given_type(job, *buffer, linkage, buffer == &LAST(function->parameters));

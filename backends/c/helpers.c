@@ -233,17 +233,10 @@ static const char *variable(Unit *unit, char letter, Form form)
     int size = type_size(form.type), bytes = held_bytes(form);
     switch (letter) {
     case 'V': return form_name(unit, form);
-    case 'F':
-        return vector_of(unit, size == 8 ? TYPE_F64 : TYPE_F32,
-                         bytes); /* floats, in cells of the same size */
-    case 'I':
-        return vector_of(unit,
-                         size == 8   ? TYPE_I64
-                         : size == 4 ? TYPE_I32
-                                     : TYPE_U8,
-                         bytes);                            /* integers, likewise */
-    case 'S': return vector_of(unit, TYPE_F32, bytes);      /* singles */
-    case 'h': return vector_of(unit, form.type, bytes / 2); /* half as many lanes */
+    case 'F': return vector_of(unit, size == 8 ? TYPE_F64 : TYPE_F32, bytes); /* floats as wide */
+    case 'I': return vector_of(unit, type_of_bits(form.type), bytes);         /* integers as wide */
+    case 'S': return vector_of(unit, TYPE_F32, bytes);                        /* singles */
+    case 'h': return vector_of(unit, form.type, bytes / 2);                   /* half as many lanes */
     case 'H': return vector_of(unit, TYPE_F32, bytes / 2);
     case 'q': return vector_of(unit, form.type, XMM); /* 16 bytes of lanes */
     case 'Q': return vector_of(unit, TYPE_F32, XMM);
@@ -277,7 +270,7 @@ static void expand(Unit *unit, Text *out, const char *at, const char *end, Form 
             int length = (int)strcspn(at + 1, "(");
             put(out, "%s", helper_name(unit, formatted(unit->job, "%.*s", length, at + 1), form));
             at += 1 + length;
-        } else if (strncmp(at, "<<", 2) == 0 && at[2] != ' ') {
+        } else if (starts_with(at, "<<") && at[2] != ' ') {
             const char *close = strstr(at, ">>");
             for (int each = 0; each < held_lanes(form); each++) {
                 if (each) put(out, ", ");
@@ -313,9 +306,7 @@ static void define(Unit *unit, const char *name, const char *operation, Form for
 const char *helper_name(Unit *unit, const char *operation, Form form)
 {
     const char *name = formatted(unit->job, "%s_%sx%d", operation, type_name(form.type), held_lanes(form));
-    void **defined = map_slot(unit->job, &unit->in_macros, name, strlen(name));
-    if (!*defined) define(unit, name, operation, form);
-    *defined = unit;
+    if (first_time(map_string_slot(unit->job, &unit->in_macros, name))) define(unit, name, operation, form);
     return name;
 }
 

@@ -2,11 +2,6 @@
  * one, and otherwise a few other primitives. */
 #include "backends/c/operations.h"
 
-static Type integer_like(Type type)
-{
-    return type == TYPE_F32 ? TYPE_I32 : type == TYPE_F64 ? TYPE_I64 : type;
-}
-
 static Expr binary(Unit *unit, Expr a, const char *symbol, Expr b)
 {
     return expr(unit, a.form, "(%s %s %s)", a.text, symbol, b.text);
@@ -28,8 +23,8 @@ static Expr wrapping(Unit *unit, Expr a, const char *symbol, Expr b)
 
 static Expr with_sign_bit(Unit *unit, Expr x, const char *symbol, bool inverted)
 {
-    Expr bits = reinterpret(unit, x, integer_like(x.form.type));
-    Bits sign = (Bits)1 << (8 * type_size(x.form.type) - 1);
+    Expr bits = reinterpret(unit, x, type_of_bits(x.form.type));
+    Bits sign = sign_bit(x.form.type);
     return reinterpret(unit, binary(unit, bits, symbol, splat_literal(unit, bits.form, sign - inverted)),
                        x.form.type);
 }
@@ -37,7 +32,7 @@ static Expr with_sign_bit(Unit *unit, Expr x, const char *symbol, bool inverted)
 Form mask_form(const Unit *unit, Form form)
 {
     bool bits = form.lanes == 1 || dialect_of(unit->target)->mask_registers;
-    return (Form){bits ? TYPE_BOOL : integer_like(form.type), form.lanes};
+    return (Form){bits ? TYPE_BOOL : type_of_bits(form.type), form.lanes};
 }
 
 Expr spell_compare(Unit *unit, Op op, Expr a, Expr b)
@@ -173,17 +168,7 @@ Expr spell_primitive(Unit *unit, Op op, Type type, const Expr *operands)
     case OP_BITCAST: return reinterpret(unit, a, type);
     case OP_SQRT:
     case OP_IEEE_MAX:
-    case OP_IEEE_MIN:
-    case OP_MAXIMUM:
-    case OP_MINIMUM:
-    case OP_SATURATE:
-    case OP_EXP:
-    case OP_LOG:
-    case OP_TANH:
-    case OP_ERF:
-    case OP_DECAY:
-    case OP_DAMPING:
-    case OP_GELU: break;
+    case OP_IEEE_MIN: COMPOUND_OPS(OP_CASE) break;
     }
     fail_internal(unit->job, "C has no %s of %s", op_name(op), type_name(a.form.type));
 }

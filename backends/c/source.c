@@ -34,7 +34,7 @@ static Unit start_unit(Job *job, bool for_tcc)
     put(&unit.preamble, "%s%s", tcc_types, math_declarations);
     for (const char *at = runtime_header; *at;) {
         size_t length = strcspn(at, "\n") + 1;
-        if (strncmp(at, "#include", strlen("#include")) != 0) put_bytes(&unit.preamble, at, length);
+        if (!starts_with(at, "#include")) put_bytes(&unit.preamble, at, length);
         at += length;
     }
     return unit;

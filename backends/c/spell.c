@@ -63,9 +63,7 @@ static const char *const runtime_parts[] = {
 
 void require_text(Unit *unit, const char *text)
 {
-    void **slot = map_slot(unit->job, &unit->in_preamble, text, strlen(text));
-    if (!*slot) put(&unit->preamble, "%s", text);
-    *slot = unit;
+    if (first_time(map_string_slot(unit->job, &unit->in_preamble, text))) put(&unit->preamble, "%s", text);
 }
 
 void require_runtime(Unit *unit, RuntimePart part)
@@ -89,7 +87,7 @@ static const char *vector_name(Unit *unit, Form form, char letter, const char *c
 {
     char name[32];
     snprintf(name, sizeof name, "%c%dx%d", letter, 8 * type_size(form.type), held_lanes(form));
-    void **known = map_slot(unit->job, &unit->in_preamble, name, strlen(name));
+    void **known = map_string_slot(unit->job, &unit->in_preamble, name);
     if (*known) return *known;
     put(&unit->preamble, "typedef %s %s __attribute__((vector_size(%d)));\n", cell, name, held_bytes(form));
     return *known = formatted(unit->job, "%s", name);
@@ -175,7 +173,7 @@ Expr literal(Unit *unit, Form form, const Bits *bits)
     for (int lane = 0; lane < form.lanes; lane++) {
         same &= bits[lane] == bits[0];
         if (type_is_float(form.type) && !isfinite(bits_to_double(form.type, bits[lane]))) {
-            Form integers = {form.type == TYPE_F32 ? TYPE_I32 : TYPE_I64, form.lanes};
+            Form integers = {type_of_bits(form.type), form.lanes};
             return reinterpret(unit, literal(unit, integers, bits), form.type);
         }
     }

@@ -92,7 +92,7 @@ static void print_declare(Printer *p, Text *out, const Instr *instr, int depth)
     const Variable *variable = buffer_variable(p, buffer);
     if (!variable->last_use) return;
     if (instr->area == AREA_STACK) {
-        put_line(out, depth, "KILN_ALIGNED %s %s[%" PRId64 "];", c_type(MAX(buffer->type, TYPE_U8)),
+        put_line(out, depth, "KILN_ALIGNED %s %s[%" PRId64 "];", c_type(type_in_memory(buffer->type)),
                  variable->name, MAX(buffer->cells, 1));
         if (!is_scalar_code(p) && buffer_bytes(buffer) > REGISTER_SIZED)
             put_line(out, depth, "KILN_IN_MEMORY(%s);", variable->name);
@@ -132,10 +132,9 @@ static void print_call(Printer *p, Text *out, const Instr *instr, int depth)
     Text types = {out->job}, arguments = {out->job};
     for (int i = 0; i < callee->parameters.count + callee->integers.count; i++) {
         int integer = i - callee->parameters.count;
-        put(&types, "%s%s", i ? ", " : "", integer < 0 ? "const void *" : "int64_t");
-        put(&arguments, "%s%s", i ? ", " : "",
-            integer < 0 ? address_text(p, &instr->pointers[i])
-                        : cell_literal(out->job, TYPE_I64, (Bits)instr->integers[integer]));
+        put_item(&types, integer < 0 ? "const void *" : "int64_t");
+        put_item(&arguments, integer < 0 ? address_text(p, &instr->pointers[i])
+                                         : cell_literal(out->job, TYPE_I64, (Bits)instr->integers[integer]));
     }
     require_text(p->unit, formatted(out->job, "void %s(%s);\n", callee->name, text_string(&types)));
     put_line(out, depth, "%s(%s);", callee->name, text_string(&arguments));

@@ -126,7 +126,7 @@ static bool picks_run(const Instr *shuffle, int first, int period)
     return true;
 }
 
-static bool is_splat(const Instr *value)
+static bool is_broadcast(const Instr *value)
 {
     return value->kind == INSTR_SHUFFLE && !value->args[1] && value->args[0]->lanes == 1;
 }
@@ -157,7 +157,7 @@ static Expr shuffle(Printer *p, const Instr *instr)
     Unit *unit = p->unit;
     const Instr *a = instr->args[0], *b = instr->args[1];
     Form form = value_of(p, instr)->form, doubles = {TYPE_F64, instr->lanes / 2};
-    if (is_splat(a) && instr->lanes < a->lanes) value_of(p, a)->narrowed = true;
+    if (is_broadcast(a) && instr->lanes < a->lanes) value_of(p, a)->narrowed = true;
     bool widens = picks_run(instr, 0, instr->lanes);
     if (!b && !widens && instr->lanes > a->lanes && a->lanes > 1 && picks_run(instr, 0, a->lanes)) {
         const char *repeat = formatted(unit->job, "repeat%d", a->lanes * type_size(a->type));
@@ -185,9 +185,7 @@ static Expr shuffle(Printer *p, const Instr *instr)
 
 static bool is_splat_of(const Instr *value, Bits bits)
 {
-    for (int lane = 0; value->kind == INSTR_CONSTANT && lane < value->lanes; lane++)
-        if (value->bits[lane] != bits) return false;
-    return value->kind == INSTR_CONSTANT;
+    return instr_is_splat(value) && value->bits[0] == bits;
 }
 
 /* Choosing all ones or all zeros is one logical operation. */
@@ -243,7 +241,7 @@ static Expr fma_in_place(Printer *p, const Instr *instr)
                                operand(p, instr->args[1 - side], form).text, operand(p, factor, form).text,
                                c);
         if (has_helper(p->unit, "accumulate_cell", form) && is_open(p, instr, factor, INSTR_SHUFFLE) &&
-            is_splat(factor) && is_in_memory(p, instr, cell))
+            is_broadcast(factor) && is_in_memory(p, instr, cell))
             return call_helper(p->unit, "accumulate_cell", form, "%s, %s, %s",
                                operand(p, instr->args[1 - side], form).text, cell_at(p, &cell->address), c);
     }
@@ -296,7 +294,7 @@ static Expr apply(Printer *p, const Instr *instr)
 
 static Expr load(Printer *p, const Instr *instr)
 {
-    Form form = {instr->type == TYPE_BOOL ? TYPE_U8 : instr->type, instr->lanes};
+    Form form = {type_in_memory(instr->type), instr->lanes};
     Expr cells = instr->lanes == 1
                      ? (Expr){cell_at(p, &instr->address), form}
                      : load_vector(p->unit, address_text(p, &instr->address), form, instr->active);

@@ -26,7 +26,7 @@ static Entry start_entry(const Unit *u, const Kernel *kernel, const char *name, 
     LLVMTypeRef *types = NEW_ARRAY(u->job, LLVMTypeRef, entry.count);
     for (int i = 0; i < entry.count; i++) {
         const Argument *argument = i < with_context ? NULL : &signature->arguments.at[i - with_context];
-        types[i] = argument && argument_by_value(argument) ? value_type(u, stored_type(argument->type), 1)
+        types[i] = argument && argument_by_value(argument) ? value_type(u, type_in_memory(argument->type), 1)
                                                            : u->pointer;
     }
     entry.function =
@@ -120,11 +120,6 @@ static Value from_libc(const Unit *u, const char *name, LLVMTypeRef result, LLVM
                  : u->api->AddFunction(u->module, name, u->api->FunctionType(result, &parameter, 1, false));
 }
 
-static bool uses_scratch(const Function *variant)
-{
-    return variant->shared_bytes + variant->task_bytes > 0;
-}
-
 /* Sets the frame's threads, and gives the caller's scratch. */
 static Value read_context(Frame *f, Value context)
 {
@@ -178,9 +173,9 @@ static void spell_variant(Unit *u, const Kernel *kernel, const Function *variant
     bind_parameters(&f, entry->arguments);
     Value scratch = entry->context ? read_context(&f, entry->context) : u->api->ConstNull(u->pointer),
           missing = NULL;
-    if (uses_scratch(variant) && !u->hosted) {
+    if (function_uses_scratch(variant) && !u->hosted) {
         return_if(u, BUILD(u, IsNull, scratch), KILN_NO_MEMORY);
-    } else if (uses_scratch(variant)) {
+    } else if (function_uses_scratch(variant)) {
         Branch branch = open_if(u, missing = BUILD(u, IsNull, scratch));
         Value allocated = allocate_scratch(&f, kernel);
         close_if(u, &branch);
@@ -273,8 +268,8 @@ static void spell_kernel(Unit *u, const Kernel *kernel, Value best_target)
     const Api *api = u->api;
     bool with_context = false;
     EACH(variant, kernel->variants)
-        with_context |= uses_scratch(*variant) || captures_of_block(u->job, (*variant)->body).forks;
-    const char *names[] = {kernel->symbol, formatted(u->job, "%s_with", kernel->symbol)};
+        with_context |= function_uses_scratch(*variant) || captures_of_block(u->job, (*variant)->body).forks;
+    const char *names[] = {kernel->symbol, with_context_symbol(u->job, kernel)};
     const Target *target = best_target ? u->source->targets.at[0] : LAST(u->source->targets);
     Value choice = best_target ? spell_choice(u, kernel, with_context, best_target) : NULL;
 

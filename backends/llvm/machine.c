@@ -55,16 +55,6 @@ const char *code_generator_name(int family)
     return family < COUNT_OF(families) ? families[family].code_generator : NULL;
 }
 
-static bool is_listed(const char *list, const char *word, size_t length)
-{
-    for (const char *at = list; *at; at += strspn(at, " ")) {
-        size_t listed = strcspn(at, " ");
-        if (listed == length && strncmp(at, word, length) == 0) return true;
-        at += listed;
-    }
-    return false;
-}
-
 /* Just past the dash that ends the first part, or at the end. */
 static const char *after_part(const char *parts)
 {

@@ -37,8 +37,6 @@ typedef struct {
 /* The fields of kiln_context. */
 typedef enum { CONTEXT_SCRATCH, CONTEXT_THREADS, CONTEXT_PARALLEL_FOR, CONTEXT_POOL } ContextField;
 
-enum { LINE_BYTES = 64 };
-
 /* BUILD(u, Add, x, y) appends an instruction. */
 #define BUILD(unit, what, ...) ((unit)->api->Build##what((unit)->builder, __VA_ARGS__, ""))
 
@@ -46,12 +44,6 @@ enum { LINE_BYTES = 64 };
 #define ITEMS(T, ...) (T[]){__VA_ARGS__}, COUNT_OF(((T[]){__VA_ARGS__}))
 
 /* unit.c: LLVM's vocabulary, made brief. */
-
-/* A bool is a bit in registers, and a byte in memory. */
-static inline Type stored_type(Type type)
-{
-    return type == TYPE_BOOL ? TYPE_U8 : type;
-}
 
 LLVMTypeRef value_type(const Unit *u, Type type, int lanes);
 Value integer(const Unit *u, LLVMTypeRef type, int64_t value);

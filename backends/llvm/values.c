@@ -5,7 +5,7 @@
 static Value constant(const Unit *u, Type type, int lanes, const Bits *bits)
 {
     /* By way of integers, which keeps a NaN's payload. */
-    Type raw = type == TYPE_F32 ? TYPE_I32 : type == TYPE_F64 ? TYPE_I64 : type;
+    Type raw = type_of_bits(type);
     Value cells[MAX_LANES];
     for (int lane = 0; lane < lanes; lane++) {
         Value cell =
@@ -98,7 +98,7 @@ static Value masked(const Unit *u, const char *name, const Instr *instr, Value *
 Value spell_load(const Frame *f, const Instr *instr)
 {
     const Unit *u = f->unit;
-    LLVMTypeRef type = value_type(u, stored_type(instr->type), instr->lanes);
+    LLVMTypeRef type = value_type(u, type_in_memory(instr->type), instr->lanes);
     Value pointer = pointer_to(f, &instr->address), zero = u->api->ConstNull(type);
     if (instr->active < instr->lanes)
         return masked(u, "llvm.masked.load", instr, (Value[]){pointer, NULL, NULL, zero}, 1);
@@ -197,8 +197,8 @@ static Value applied(const Unit *u, const Instr *instr, Value *operands, int lan
     case OP_SHIFT_RIGHT: return BUILD(u, BinOp, LLVMLShr, x, y);
     case OP_SELECT: return BUILD(u, Select, x, y, operands[2]);
     case OP_CONVERT: return converted(u, x, type, instr->type, lanes);
-    case OP_BITCAST: return BUILD(u, Cast, LLVMBitCast, x, value_type(u, instr->type, lanes));
-#define OP_CASE(id, name, operands) case OP_##id:
+    case OP_BITCAST:
+        return BUILD(u, Cast, LLVMBitCast, x, value_type(u, instr->type, lanes));
         COMPOUND_OPS(OP_CASE) break;
     }
     fail_internal(u->job, "%s reached the LLVM back end", op_name(instr->op));

@@ -10,12 +10,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { CONSTANT_ALIGNMENT = 64 };
-
 typedef struct {
     void *code;
     size_t code_bytes;
-    _Alignas(CONSTANT_ALIGNMENT) char constants[];
+    _Alignas(LINE_BYTES) char constants[];
 } Image;
 
 bool libtcc_serves(const Target *target)
@@ -34,11 +32,11 @@ static void import_routines(Job *job, Block block, Map *seen, Exports *imports)
         import_routines(job, (*instr)->body, seen, imports);
         if ((*instr)->kind != INSTR_CALL) continue;
         const char *name = (*instr)->callee->name;
-        void **slot = map_slot(job, seen, name, strlen(name));
-        if (*slot) continue;
-        *slot = bsearch(name, prebuilt.names, (size_t)prebuilt.count, ROUTINE_NAME_BYTES, compare_names);
-        if (!*slot) fail_internal(job, "the routine %s was not built", name);
-        ptrdiff_t number = ((const char *)*slot - prebuilt.names[0]) / ROUTINE_NAME_BYTES;
+        if (!first_time(map_string_slot(job, seen, name))) continue;
+        const char *listed =
+            bsearch(name, prebuilt.names, (size_t)prebuilt.count, ROUTINE_NAME_BYTES, compare_names);
+        if (!listed) fail_internal(job, "the routine %s was not built", name);
+        ptrdiff_t number = (listed - prebuilt.names[0]) / ROUTINE_NAME_BYTES;
         PUSH(job, *imports,
              (Export){name, prebuilt.parts[number % prebuilt.part_count][number / prebuilt.part_count]});
     }
@@ -69,14 +67,14 @@ static Exports imports_of(Job *job, const Module *module)
 static Image *image_with_constants(Job *job, Buffers constants, Export *imports)
 {
     int64_t bytes = 0;
-    EACH(constant, constants) bytes += round_up(buffer_bytes(*constant), CONSTANT_ALIGNMENT);
-    Image *image = aligned_alloc(CONSTANT_ALIGNMENT, sizeof(Image) + (size_t)bytes);
+    EACH(constant, constants) bytes += round_up(buffer_bytes(*constant), LINE_BYTES);
+    Image *image = aligned_alloc(LINE_BYTES, sizeof(Image) + (size_t)bytes);
     if (!image) fail(job, NOWHERE, "out of memory");
     char *next = image->constants;
     EACH(constant, constants) {
         if ((*constant)->cells) memcpy(next, (*constant)->data, (size_t)buffer_bytes(*constant));
         imports++->address = (Symbol)(void *)next;
-        next += round_up(buffer_bytes(*constant), CONSTANT_ALIGNMENT);
+        next += round_up(buffer_bytes(*constant), LINE_BYTES);
     }
     return image;
 }

@@ -92,7 +92,7 @@ static Entry keep_kernel(Job *job, kiln_module *module, const Kernel *kernel)
     return (Entry){.description = {keep_string(job, module, kernel->symbol),
                                    keep_string(job, module, signature->doc), count, described},
                    .signature.arguments = {arguments, (int)count},
-                   .with_context = kiln_lookup(module, formatted(job, "%s_with", kernel->symbol)),
+                   .with_context = kiln_lookup(module, with_context_symbol(job, kernel)),
                    .packers = packers,
                    .scratch_bytes = kernel->scratch_bytes,
                    .scratch_bytes_per_thread = kernel->scratch_bytes_per_thread};

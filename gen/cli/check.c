@@ -68,10 +68,11 @@ static const char *cell_name(Job *job, const Argument *argument, int64_t cell)
 
 static const char *cell_value(Job *job, Type type, Bits bits)
 {
-    if (!type_is_float(type)) return formatted(job, "%" PRId64, bits_to_integer(type, bits));
-    if (is_poison(type, bits)) return "unwritten, or made from unwritten memory";
-    return formatted(job, "%.*g (0x%0*" PRIx64 ")", type == TYPE_F32 ? 9 : 17, bits_to_double(type, bits),
-                     2 * type_size(type), bits);
+    if (type_is_float(type) && bits == all_bits(type)) return "unwritten, or made from unwritten memory";
+    Text text = {job};
+    put_cell(&text, type, bits);
+    if (type_is_float(type)) put(&text, " (0x%0*" PRIx64 ")", 2 * type_size(type), bits);
+    return text_string(&text);
 }
 
 static void compare_cells(Job *job, const Check *check, const Argument *argument, const void *found,

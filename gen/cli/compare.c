@@ -16,17 +16,12 @@ void record_outcome(Job *job, Frame *frame)
 
 Bits cell_bits(Type type, const void *cells, int64_t cell)
 {
-    return cell_load(MAX(type, TYPE_U8), cells, cell);
+    return cell_load(type_in_memory(type), cells, cell);
 }
 
 bool is_nan(Type type, Bits bits)
 {
     return type_is_float(type) && isnan(bits_to_double(type, bits));
-}
-
-bool is_poison(Type type, Bits bits)
-{
-    return type_is_float(type) && bits == UINT64_MAX >> (64 - 8 * type_size(type));
 }
 
 int64_t differing_cells(const Argument *argument, const void *found, const void *expected, int64_t *first)

@@ -16,7 +16,6 @@ void record_outcome(Job *job, Frame *frame);
 /* Unlike cell_load, it shows a bool that is neither 0 nor 1. */
 Bits cell_bits(Type type, const void *cells, int64_t cell);
 bool is_nan(Type type, Bits bits);
-bool is_poison(Type type, Bits bits);
 /* How many of an argument's row-major cells differ, and which is the first. */
 int64_t differing_cells(const Argument *argument, const void *found, const void *expected, int64_t *first);
 

@@ -73,7 +73,7 @@ static void prepare_compiled_call(Job *job, Frame *frame)
     }
     int64_t scratch_bytes = kernel->scratch_bytes + frame->threads * kernel->scratch_bytes_per_thread;
     frame->context.scratch = map_region(job, frame, (size_t)scratch_bytes, false).start;
-    frame->entry = find_symbol(job, frame->engine, formatted(job, "%s_with", kernel->symbol));
+    frame->entry = find_symbol(job, frame->engine, with_context_symbol(job, kernel));
     frame->call = NEW(job, Call);
     if (!call_prepare(frame->call, &kernel->graph->signature, &frame->context, frame->arguments))
         fail(job, kernel->graph->signature.place,

@@ -31,7 +31,7 @@ typedef struct {
 static void choose_form(Job *job, Request *request, Generation *generation)
 {
     if (request->outputs.count != 1) FAIL_USAGE(job, request, "kiln gen needs one -o OUT");
-    const char *output = request->outputs.at[0], *extension = strrchr(file_name_of(output), '.');
+    const char *output = request->outputs.at[0], *extension = strrchr(basename(output), '.');
     for (int form = 0; extension && form < COUNT_OF(extensions); form++) {
         if (strcmp(extension, extensions[form]) != 0) continue;
         generation->form = (Form)form;
@@ -104,7 +104,7 @@ static void write_code(Job *job, Generation *generation, const Module *module)
                         : form == FORM_ASSEMBLY ? EMIT_ASSEMBLY
                                                 : EMIT_OBJECT;
     if (form == FORM_FORTRAN)
-        write_fortran_module(&generation->code, module, file_name_of(generation->stem));
+        write_fortran_module(&generation->code, module, basename(generation->stem));
     else if (generation->backend == BACKEND_LLVM)
         generation->code = emit_through_llvm(job, module, emission, generation->request->triple);
     else if (form == FORM_ASSEMBLY) {

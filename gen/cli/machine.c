@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { BATCHES = 20, CHAINS = 12, STEPS = 20000, WAYS = 4, LINE_BYTES = 64 };
+enum { BATCHES = 20, CHAINS = 12, STEPS = 20000, WAYS = 4 };
 static const double BATCH_SECONDS = 1e-3, ENOUGH_SECONDS = 0.5;
 
 double seconds_now(void)

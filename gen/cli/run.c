@@ -59,7 +59,7 @@ static int parameter_named(Job *job, Request *request, const Signature *signatur
     for (int i = 0; i < signature->arguments.count && signature->arguments.at[i].role != ROLE_RESULT; i++) {
         const char *name = signature->arguments.at[i].name;
         if (assignment[length] && strlen(name) == length && strncmp(name, assignment, length) == 0) return i;
-        put(&known, "%s%s", i ? ", " : "", name);
+        put_item(&known, name);
     }
     FAIL_USAGE(job, request, "'%s' is not NAME=VALUE for a parameter of %s(%s)", assignment, signature->name,
                text_string(&known));
@@ -94,7 +94,7 @@ static void match_outputs(Job *job, Request *request, const Signature *signature
     for (int turn = 0; turn < COUNT_OF(order); turn++)
         for (int i = 0; i < signature->arguments.count; i++) {
             if (signature->arguments.at[i].role != order[turn]) continue;
-            put(&names, "%s%s", names.length ? ", " : "", signature->arguments.at[i].name);
+            put_item(&names, signature->arguments.at[i].name);
             PUSH(job, run->written, i);
         }
     if (run->written.count != request->outputs.count)

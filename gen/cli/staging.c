@@ -68,7 +68,7 @@ const char *stage_output(Staging *staging, const char *name)
         output.destination = exists ? realpath(name, NEW_ARRAY(job, char, PATH_MAX)) : name;
         if (!output.destination) fail_to_write(staging, name);
         const char *folder = make_folder(staging, folder_of(job, output.destination), name);
-        output.staged = formatted(job, "%s/%s", folder, file_name_of(name));
+        output.staged = formatted(job, "%s/%s", folder, basename(name));
     }
     EACH(other, staging->outputs)
         if (output.destination && other->destination && strcmp(output.destination, other->destination) == 0)

@@ -37,7 +37,7 @@ Strings compiler_command(Job *job, const char *argument, ...)
 {
     Strings words = tool_words(job, "CC", "cc");
     bool has_level = false;
-    EACH(word, words) has_level |= strncmp(*word, "-O", 2) == 0;
+    EACH(word, words) has_level |= starts_with(*word, "-O");
     if (!has_level) PUSH(job, words, "-O2");
     PUSH(job, words, "-fPIC");
     va_list rest;
@@ -68,7 +68,7 @@ static Strings tool_environment(Staging *staging)
 {
     Strings environment = {0};
     for (char **entry = environ; *entry; entry++)
-        if (strncmp(*entry, "TMPDIR=", strlen("TMPDIR=")) != 0) PUSH(staging->job, environment, *entry);
+        if (!starts_with(*entry, "TMPDIR=")) PUSH(staging->job, environment, *entry);
     PUSH(staging->job, environment, formatted(staging->job, "TMPDIR=%s", scratch_path(staging, "")));
     PUSH(staging->job, environment, NULL);
     return environment;

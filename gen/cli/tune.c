@@ -103,14 +103,6 @@ static uint64_t fingerprint(Job *job, const Engine *engine)
     return text_hash(text_string(&code));
 }
 
-static bool first_time(Job *job, Map *map, uint64_t key)
-{
-    void **slot = map_slot(job, map, &key, sizeof key);
-    bool first = !*slot;
-    *slot = map;
-    return first;
-}
-
 static bool improves(Job *job, Search *search, const Record *change)
 {
     Tuning trial = search->best;
@@ -122,7 +114,7 @@ static bool improves(Job *job, Search *search, const Record *change)
     bool fresh = !map_find(&search->seen, &code, sizeof code);
     if (fresh) with_engines(job, (Engines){&duel.engine, 1}, run_duels, &duel);
     job_release(job, mark);
-    search->timed += first_time(job, &search->seen, code);
+    search->timed += first_time(map_slot(job, &search->seen, &code, sizeof code));
     if (!fresh || duel.ratio >= GAIN * search->ratio) return false;
     search->best = trial;
     search->ratio = duel.ratio;
@@ -153,7 +145,7 @@ static const Record *most_promising(Job *job, Search *search, Alternatives alter
         if (!next) return NULL;
         next->promise = 0;
         const char *name = formatted(job, "%s %s", next->record.nest, next->record.choice);
-        if (first_time(job, &search->tried, text_hash(name))) return &next->record;
+        if (first_time(map_string_slot(job, &search->tried, name))) return &next->record;
     }
 }
 
@@ -167,7 +159,8 @@ static void search_kernel(Job *job, void *data)
     } while (search->expected.status != KILN_OK && sampling.halvings++ < MAX_HALVINGS);
     if (search->expected.status != KILN_OK) return;
 
-    first_time(job, &search->seen, fingerprint(job, &search->usual));
+    uint64_t code = fingerprint(job, &search->usual);
+    first_time(map_slot(job, &search->seen, &code, sizeof code));
     Alternatives alternatives = alternatives_to_best(job, search);
     for (const Record *change;
          seconds_now() < search->deadline && (change = most_promising(job, search, alternatives));)

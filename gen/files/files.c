@@ -44,14 +44,9 @@ Text read_file(Job *job, Place place, const char *path, size_t limit)
     return reading.text;
 }
 
-static bool starts_with(const Source *source, const char *prefix)
-{
-    return source->length >= strlen(prefix) && memcmp(source->text, prefix, strlen(prefix)) == 0;
-}
-
 static Source from_utf16(Job *job, Source source)
 {
-    char *in = (char *)source.text, *text = allocate(job, source.length, 2), *out = text;
+    char *in = (char *)source.text, *text = allocate(job, source.length + 1, 2), *out = text;
     size_t room = 2 * source.length;
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
     bool converted = (intptr_t)converter != -1;
@@ -66,10 +61,10 @@ static Source from_utf16(Job *job, Source source)
 const Source *plain_text(Job *job, const Source *source)
 {
     Source in = *source;
-    if (starts_with(source, "\xFF\xFE") || starts_with(source, "\xFE\xFF")) in = from_utf16(job, in);
+    if (starts_with(in.text, "\xFF\xFE") || starts_with(in.text, "\xFE\xFF")) in = from_utf16(job, in);
     char *text = allocate(job, in.length + 4, 1); /* a reader may look a few bytes ahead */
     size_t length = 0;
-    for (size_t i = starts_with(&in, "\xEF\xBB\xBF") ? 3 : 0; i < in.length; i++) {
+    for (size_t i = starts_with(in.text, "\xEF\xBB\xBF") ? 3 : 0; i < in.length; i++) {
         bool follows_return = i > 0 && in.text[i - 1] == '\r';
         if (in.text[i] != '\n' || !follows_return)
             text[length++] = (char)(in.text[i] == '\r' ? '\n' : in.text[i]);
@@ -83,10 +78,4 @@ const Source *plain_text(Job *job, const Source *source)
 const char *folder_of(Job *job, const char *path)
 {
     return dirname(formatted(job, "%s", path));
-}
-
-const char *file_name_of(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }

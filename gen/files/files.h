@@ -12,7 +12,6 @@ Text read_file(Job *job, Place place, const char *path, size_t limit);
 const Source *plain_text(Job *job, const Source *source);
 /* "." for a bare name. */
 const char *folder_of(Job *job, const char *path);
-const char *file_name_of(const char *path);
 
 /* Row-major cells in this machine's byte order, in the arena. */
 typedef struct {

@@ -19,7 +19,7 @@ typedef struct {
 /* Points the scanner at the dictionary. */
 static void find_header(Scanner *scanner, const Text *file)
 {
-    if (strncmp(file->bytes, "PK", 2) == 0)
+    if (starts_with(file->bytes, "PK"))
         scan_fail(scanner, "this is a zip archive, such as .npz; save each array with numpy.save");
     if (file->length < LENGTH_AT + sizeof(uint32_t) || memcmp(file->bytes, MAGIC, VERSION_AT) != 0)
         scan_fail(scanner, "this is not a .npy file");

@@ -11,7 +11,7 @@ typedef struct {
 
 Value overridden(Evaluator *ev, const char *name, Value value)
 {
-    Override *override = map_find(&ev->definitions, name, strlen(name));
+    Override *override = map_find_string(&ev->definitions, name);
     if (!override || override->used) return value;
     override->used = true;
     const char *text = override->text;

@@ -4,8 +4,6 @@
 
 #include "ir/graph.h"
 
-typedef LIST(const char *) Strings;
-
 typedef struct {
     Strings definitions;     /* "NAME=VALUE" */
     const char *load_folder; /* what `load` is relative to; NULL refuses it */

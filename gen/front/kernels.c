@@ -260,11 +260,9 @@ void trace_kernels(Evaluator *ev)
     Map names = {0};
     EACH(kernel, ev->kernels) {
         const Signature *signature = &(*kernel)->signature;
-        void **taken = map_slot(ev->job, &names, signature->name, strlen(signature->name));
-        if (*taken)
+        if (!first_time(map_string_slot(ev->job, &names, signature->name)))
             fail(ev->job, signature->place,
                  "there are two kernels called '%s': name one with @export(\"...\")", signature->name);
-        *taken = *kernel;
     }
     EACH(kernel, ev->kernels) {
         Graph *graph = graph_of_kernel(ev, *kernel);

@@ -163,19 +163,11 @@ static Token scan_number(Lexer *lexer, Token token)
     return token;
 }
 
-/* `words` has a space on either side of each. */
-static bool is_listed(const char *words, const char *word, size_t length)
-{
-    for (const char *at = words; (at = strchr(at + 1, word[0]));)
-        if (at[-1] == ' ' && strncmp(at, word, length) == 0 && at[length] == ' ') return true;
-    return false;
-}
-
 static Token scan_word(Lexer *lexer, Token token)
 {
-    static const char keywords[] = " False None True and as assert async await break class continue def del "
+    static const char keywords[] = "False None True and as assert async await break class continue def del "
                                    "elif else except finally for from global if import in is lambda nonlocal "
-                                   "not or pass raise return try while with yield ";
+                                   "not or pass raise return try while with yield";
     for (size_t bytes = 0; lexer->at < lexer->end; lexer->at += bytes)
         if (!is_letter(decode(lexer, lexer->at, &bytes)) && digit_value(peek(lexer, 0)) >= 10) break;
     const char *word = lexer->source->text + token.start;
@@ -203,8 +195,8 @@ static void track_bracket(Lexer *lexer, char c)
 static Token scan_symbol(Lexer *lexer, Token token)
 {
     static const char symbols[] =
-        " ( ) [ ] { } , : ; . = + - * / % @ & | ^ ~ < > ** // << >> <= >= == != -> := "
-        "+= -= *= /= %= @= &= |= ^= **= //= <<= >>= ... ";
+        "( ) [ ] { } , : ; . = + - * / % @ & | ^ ~ < > ** // << >> <= >= == != -> := "
+        "+= -= *= /= %= @= &= |= ^= **= //= <<= >>= ...";
     const char *text = lexer->source->text + lexer->at;
     size_t length = 1;
     while (length < 3 && is_one_of(peek(lexer, length), "*/<>=.")) length++;

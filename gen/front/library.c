@@ -46,7 +46,7 @@ static const struct {
 
 static const char *after_prefix(const char *name, const char *prefix)
 {
-    return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
+    return starts_with(name, prefix) ? name + strlen(prefix) : NULL;
 }
 
 static Parameters parse_parameters(Job *job, const char *words)
@@ -112,7 +112,7 @@ static Value find_exactly(Evaluator *ev, const char *name)
 /* An unset value if there is no such name. */
 static Value find(Evaluator *ev, const char *name)
 {
-    Value **known = (Value **)map_slot(ev->job, &ev->library, name, strlen(name));
+    Value **known = (Value **)map_string_slot(ev->job, &ev->library, name);
     if (!*known) {
         const char *numpy = after_prefix(name, "np.");
         Value value = find_exactly(ev, numpy               ? numpy
@@ -141,9 +141,8 @@ Value method_of(Evaluator *ev, Value function, Value self)
 
 static Value array_attribute(Evaluator *ev, Value array, const char *name)
 {
-    static const char *const methods[] = {"argmax", "argmin",   "astype", "clip",  "dot", "max",
-                                          "mean",   "min",      "prod",   "ravel", "std", "squeeze",
-                                          "sum",    "swapaxes", "take",   "var"};
+    static const char methods[] =
+        "argmax argmin astype clip dot max mean min prod ravel std squeeze sum swapaxes take var";
     Shape shape = array.array->shape;
     if (strcmp(name, "shape") == 0) return tuple_of_integers(ev, shape.extents, shape.rank);
     if (strcmp(name, "ndim") == 0) return INT_VALUE(shape.rank);
@@ -152,9 +151,7 @@ static Value array_attribute(Evaluator *ev, Value array, const char *name)
     if (strcmp(name, "T") == 0 || strcmp(name, "mT") == 0)
         return call_value(ev, find(ev, name[0] == 'T' ? "np.permute_dims" : "np.matrix_transpose"),
                           &(Passed){NULL, array}, 1);
-    const char *owner = "ndarray";
-    for (int i = 0; i < COUNT_OF(methods); i++)
-        if (strcmp(methods[i], name) == 0) owner = "np";
+    const char *owner = is_listed(methods, name, strlen(name)) ? "np" : "ndarray";
     Value function = find(ev, formatted(ev->job, "%s.%s", owner, name));
     return is_given(function) ? method_of(ev, function, array) : function;
 }
@@ -183,6 +180,6 @@ const Function *resolve_overload(Evaluator *ev, const Function *function, const 
     for (int i = 0; i < count; i++)
         on_array |= arguments[i].keyword && strcmp(arguments[i].keyword, "axis") == 0;
     const char *name = function->builtin ? after_prefix(function->builtin->name, "python.") : NULL;
-    if (!on_array || !name || !strstr("sum min max abs", name)) return function;
+    if (!on_array || !name || !is_listed("sum min max abs", name, strlen(name))) return function;
     return find(ev, formatted(ev->job, "np.%s", name)).function;
 }

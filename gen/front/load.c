@@ -63,7 +63,7 @@ static Value load_file(Evaluator *ev, Value name, Value unused, const void *data
     if (name.kind == VALUE_SERIES) return for_each_pass(ev, load_file, name, unused, data);
     const char *path = find_file(ev, to_string(ev, name, "a file's name")), *extension = strrchr(path, '.');
     if (!extension || strcasecmp(extension, ".safetensors") != 0) return load_array(ev, path, NULL, "");
-    Weights **known = (Weights **)map_slot(ev->job, &ev->files, path, strlen(path));
+    Weights **known = (Weights **)map_string_slot(ev->job, &ev->files, path);
     if (!*known) {
         *known = CLONE(ev->job, (&(Weights){path, open_safetensors(ev->job, ev->at.place, path)}), 1);
         PUSH(ev->job, ev->plan->loaded_files, path);

@@ -119,9 +119,8 @@ void note_write(Evaluator *ev, Storage *storage)
     if (family && family->born < loop->born)
         refuse(ev, "a loop of run-time length cannot write an array that a reshape may have aliased");
     if (storage->born > loop->born) return;
-    void **known = map_pointer_slot(ev->job, &loop->written, storage);
-    if (!*known) PUSH(ev->job, loop->writes, (Write){storage, *storage});
-    *known = storage;
+    if (first_time(map_pointer_slot(ev->job, &loop->written, storage)))
+        PUSH(ev->job, loop->writes, (Write){storage, *storage});
 }
 
 static Value unwatched(Value value)

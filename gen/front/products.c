@@ -167,7 +167,7 @@ static int read_names(Evaluator *ev, const char *term, const char *end, int rank
 {
     int count = 0, dots = -1;
     for (const char *at = term; at < end; at++) {
-        if (dots < 0 && strncmp(at, "...", 3) == 0) {
+        if (dots < 0 && starts_with(at, "...")) {
             dots = count;
             at += 2;
         } else if ((*at | 0x20) >= 'a' && (*at | 0x20) <= 'z') {

@@ -6,14 +6,14 @@
 
 int slot_of(const Names *names, const char *name)
 {
-    const int *slot = map_find(&names->slots, name, strlen(name));
+    const int *slot = map_find_string(&names->slots, name);
     return slot ? *slot : -1;
 }
 
 static void bind_name(Parser *p, const char *name)
 {
     int next = (int)p->names->slots.count;
-    void **slot = map_slot(p->job, &p->names->slots, name, strlen(name));
+    void **slot = map_string_slot(p->job, &p->names->slots, name);
     if (!*slot) *slot = CLONE(p->job, &next, 1);
     PUSH(p->job, p->names->bindings, *(int *)*slot);
 }

@@ -31,8 +31,7 @@ static Instr *reciprocal(Builder *b, Instr *divisor)
 /* Integers in the order of the magnitudes, except that zero wraps round to be the greatest. */
 static Instr *ranked(Builder *b, Instr *x)
 {
-    Instr *bits = build_bits(b, x),
-          *greatest = constant_like(b, bits, UINT64_MAX >> (65 - 8 * type_size(x->type)));
+    Instr *bits = build_bits(b, x), *greatest = constant_like(b, bits, sign_bit(x->type) - 1);
     return build_binary(b, OP_ADD, build_binary(b, OP_AND, bits, greatest), greatest);
 }
 
@@ -50,9 +49,9 @@ void divide_by_shared(Builder *b, int count, Operands *operands, Instr **quotien
         quotients[i] = build_apply(b, OP_FMA, type, excess, build_binary(b, OP_NEG, y, NULL), q);
         least = least ? build_binary(b, OP_LESSER_OF, ranked(b, a), least) : ranked(b, a);
     }
-    Bits sign = 1ULL << (8 * type_size(type) - 1);
-    Instr *doubt = build_binary(b, OP_LT, least,
-                                constant_like(b, least, sign | bits_of_double(type, ldexp(1, -2 * REACH))));
+    Instr *doubt =
+        build_binary(b, OP_LT, least,
+                     constant_like(b, least, sign_bit(type) | bits_of_double(type, ldexp(1, -2 * REACH))));
     /* An overflow leaves NaN too. */
     for (int i = 0; i < count; i += 2)
         doubt = build_binary(b, OP_OR, doubt,

@@ -84,9 +84,8 @@ typedef struct {
 static void find_readable(Gather *gather)
 {
     const Buffer *buffer = gather->base.buffer;
-    bool gaps = buffer->argument && !buffer->packed && buffer->argument->layout == LAYOUT_STRIDED;
     gather->lowest = 1;
-    if (!buffer_is_read_only(buffer) || gaps) return;
+    if (!buffer_is_read_only(buffer) || buffer_has_gaps(buffer)) return;
     int64_t lowest = -gather->base.offset, highest = buffer->cells - 1 - gather->base.offset;
     EACH(term, gather->base.terms) {
         if (term->scale || term->index->kind == INSTR_INTEGER ||

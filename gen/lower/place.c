@@ -9,7 +9,6 @@
 
 enum {
     STACK_BYTES = 32 * 1024,
-    LINE_BYTES = 64,
     /* Addresses that differ by a multiple of this compete for cache sets, and look alike to the store queue.
      */
     ALIAS_BYTES = 2048,
@@ -52,7 +51,7 @@ typedef struct {
 
 static void note_use(Survey *s, const Buffer *buffer, Region *region, int position)
 {
-    if (!buffer || buffer->kind != BUFFER_TEMPORARY) return;
+    if (buffer->kind != BUFFER_TEMPORARY) return;
     Temporary **known = (Temporary **)map_pointer_slot(s->job, &s->known, buffer);
     if (!*known) {
         Temporary first = {buffer, s->all.count, region, position,
@@ -83,10 +82,8 @@ static void walk(Survey *s, Region model)
     for (int i = 0; i < block->count; i++) {
         Instr *instr = block->at[i];
         region->times[i] = s->time++;
-        note_use(s, instr->address.buffer, region, i);
-        if (instr->source) note_use(s, instr->source->buffer, region, i);
-        for (int p = 0; instr->callee && p < instr->callee->parameters.count; p++)
-            note_use(s, instr->pointers[p].buffer, region, i);
+        for (int n = 0; n < instr_address_count(instr); n++)
+            note_use(s, instr_address(instr, n)->buffer, region, i);
         if (instr->body.count)
             walk(s, (Region){&instr->body, region, i, region->depth + 1, region->in_task || instr->parallel});
     }

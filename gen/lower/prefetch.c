@@ -11,7 +11,6 @@
 #include <stdlib.h>
 
 enum {
-    LINE = 64,
     AHEAD_BYTES = 2048,
     SHORT_LOOP_BYTES = 16384,
     FOLLOWED_BYTES = 512,
@@ -106,7 +105,7 @@ static Instr *busiest_loop(Block block, const int *duties)
 /* Shares `lines` from `address` among the passes of the loop, and of those inside it. */
 static void spread(Prefetcher *p, Instr *loop, Address address, int64_t lines)
 {
-    int64_t each = ceil_div(lines, loop->count), line = LINE / type_size(address.buffer->type);
+    int64_t each = ceil_div(lines, loop->count), line = LINE_BYTES / type_size(address.buffer->type);
     address = address_plus(p->job, address, loop, each * line);
     Instr *inner = busiest_loop(loop->body, NULL);
     if (inner && each > 2) {
@@ -134,12 +133,12 @@ static void ask_for_next_tile(Prefetcher *p, const Instr *pass)
         const Buffer *buffer = stretch->first.buffer;
         int64_t stride = stride_along(&stretch->first, pass), bytes = stretch->span * type_size(buffer->type);
         Instr *host = busiest_loop(chain, duties);
-        if (!host || stretch->span > stride + LINE || bytes > p->function->target->l1_bytes ||
-            bytes < 4L * LINE || work_of(host) * LINE < (double)(HIDING_WORK * bytes))
+        if (!host || stretch->span > stride + LINE_BYTES || bytes > p->function->target->l1_bytes ||
+            bytes < 4L * LINE_BYTES || work_of(host) * LINE_BYTES < (double)(HIDING_WORK * bytes))
             continue;
         for (int i = 0; i < chain.count; i++) duties[i] += chain.at[i] == host;
         stretch->first.offset += stride;
-        spread(p, host, stretch->first, ceil_div(bytes, LINE));
+        spread(p, host, stretch->first, ceil_div(bytes, LINE_BYTES));
         *map_pointer_slot(p->job, &p->served, buffer) = host;
     }
 }
@@ -151,11 +150,8 @@ static bool opens_far_line(Prefetcher *p, Map *seen, const Instr *instr)
     if (instr->kind != INSTR_LOAD || buffer_bytes(buffer) <= p->near_bytes ||
         map_find_pointer(&p->served, buffer))
         return false;
-    int64_t key[] = {(intptr_t)buffer, instr->address.offset * type_size(instr->type) / LINE};
-    void **slot = map_slot(p->job, seen, key, sizeof key);
-    bool first = !*slot;
-    *slot = seen;
-    return first;
+    int64_t key[] = {(intptr_t)buffer, instr->address.offset * type_size(instr->type) / LINE_BYTES};
+    return first_time(map_slot(p->job, seen, key, sizeof key));
 }
 
 /* In cells, or 0 for none. One run of the block reads `bytes`. A short loop is looked past, to what the next
@@ -194,13 +190,13 @@ static bool sweep_next_block(const Prefetcher *p, Address *address)
     int level = read.buffer->packed || read.buffer->kind == BUFFER_CONSTANT ? block_level(p, &read) : -1;
     if (level < 0) return false;
     int64_t block = stride_along(&read, p->loops.at[level]), bytes = block * type_size(read.buffer->type);
-    int64_t steps = 1, reach = 0, most = MOST_STEPS_A_LINE * (bytes / LINE);
+    int64_t steps = 1, reach = 0, most = MOST_STEPS_A_LINE * (bytes / LINE_BYTES);
     if (bytes > p->function->target->l2_bytes) return false;
     for (int inner = level + 1; inner < p->loops.count && steps <= most; inner++) {
         steps *= p->loops.at[inner]->count;
         reach = MAX(reach, stride_along(&read, p->loops.at[inner]) * p->loops.at[inner]->count);
     }
-    if (2 * reach < block || steps < bytes / LINE || steps > most) return false;
+    if (2 * reach < block || steps < bytes / LINE_BYTES || steps > most) return false;
     *address = (Address){read.buffer, read.offset + block};
     int64_t within = steps;
     for (int at = 0; at < p->loops.count; at++) {
@@ -225,7 +221,7 @@ static void ask_ahead_of_loads(Prefetcher *p, Block *block)
         PUSH(p->job, result, *at);
         if (next == firsts.count || *at != firsts.at[next]) continue;
         next++;
-        int64_t cells = distance(p, &(*at)->address, (int64_t)firsts.count * LINE);
+        int64_t cells = distance(p, &(*at)->address, (int64_t)firsts.count * LINE_BYTES);
         Address address = (*at)->address;
         bool sweeps = sweep_next_block(p, &address);
         if (sweeps ? !swept : cells != 0) PUSH(p->job, result, new_prefetch(p, address, sweeps ? 0 : cells));

@@ -1,7 +1,6 @@
 /* Writes a group as a nest: depth first from each store, with a stack, as chains can be long. */
 #include "gen/nests/group.h"
-
-#include <string.h>
+#include "ir/cell.h"
 
 enum { CHECKED_ONE_BY_ONE = 8 }; /* more indices than this are folded to the worst first */
 
@@ -89,11 +88,8 @@ static int load(Writer *w, const Use *use)
         return add_leaf(w, (Expr){EXPR_COUNTER, TYPE_I64, .counter = &loop->counter});
     }
     if (node->kind == NODE_CONSTANT && site_cells(use->site) == 1 && !use->site->lookups.count) {
-        Bits bits = 0;
-        size_t size = (size_t)type_size(node->type);
-        memcpy(&bits, (const char *)node->data + (size_t)use->site->offset * size, size);
-        return add_leaf(
-            w, (Expr){EXPR_CONSTANT, node->type, .bits = node->type == TYPE_BOOL ? bits != 0 : bits});
+        Bits bits = cell_load(node->type, node->data, use->site->offset);
+        return add_leaf(w, (Expr){EXPR_CONSTANT, node->type, .bits = bits});
     }
     return add_leaf(w, (Expr){EXPR_LOAD, node->type, .access = access_to(w, use->value, use->site)});
 }

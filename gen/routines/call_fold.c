@@ -15,10 +15,8 @@ typedef struct {
 
 static Routine plain_fold(RoutineKind kind, Fold fold, Type type)
 {
-    Type position = type_size(type) == 8 ? TYPE_I64 : TYPE_I32;
     fold.fused &= fold.kind == FOLD_DOT && type_is_float(type);
-    return (Routine){kind,      type,        fold.kind >= FOLD_ARGMAX ? position : type, 1, .fold = fold,
-                     .rows = 1, .columns = 1};
+    return (Routine){kind, type, fold_result(fold.kind, type), 1, .fold = fold, .rows = 1, .columns = 1};
 }
 
 Routine plain_down(Fold fold, Type type)

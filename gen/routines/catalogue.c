@@ -33,6 +33,11 @@ int full_lanes(const Target *target, Type a, Type b)
     return MAX(1, MIN(MAX_LANES, target->vector_bytes / MAX(type_size(a), type_size(b))));
 }
 
+Type fold_result(FoldKind kind, Type terms)
+{
+    return kind < FOLD_ARGMAX ? terms : type_size(terms) == 8 ? TYPE_I64 : TYPE_I32;
+}
+
 bool has_paired_columns(const Target *target, const Routine *tile)
 {
     return tile->kind != ROUTINE_ALONG && tile->columns == 2 &&
@@ -73,49 +78,15 @@ int outer_levels(const Routine *routine)
     return bare ? MAX_OUTER_LEVELS : 2;
 }
 
-/* Whether plans can apply `op` to this type and get that one. */
-static bool op_applies(Op op, Type type, Type result)
+/* Whether a plan can ask for it. The others occur only inside formulas and folds. */
+static bool plans_apply(Op op, Type type, Type result)
 {
-    bool real = type_is_float(type), number = type != TYPE_BOOL, same = type == result;
-    switch (op) {
-    case OP_ADD:
-    case OP_SUB:
-    case OP_MUL:
-    case OP_NEG:
-    case OP_ABS:
-    case OP_MAXIMUM:
-    case OP_MINIMUM: return number && same;
-    case OP_DIV:
-    case OP_SQRT:
-    case OP_FMA:
-    case OP_EXP:
-    case OP_LOG:
-    case OP_TANH:
-    case OP_ERF:
-    case OP_DECAY:
-    case OP_DAMPING:
-    case OP_GELU: return real && same;
-    case OP_LT:
-    case OP_LE:
-    case OP_EQ:
-    case OP_NE: return number && result == TYPE_BOOL;
-    case OP_AND:
-    case OP_OR:
-    case OP_XOR:
-    case OP_NOT: return !real && same;
-    case OP_SELECT: return same;
-    case OP_CONVERT: return !same && result != TYPE_BOOL && (!real || type_is_float(result));
-    case OP_SATURATE: return real && !type_is_float(result) && result != TYPE_BOOL;
-    case OP_GREATER_OF:
-    case OP_LESSER_OF:
-    case OP_UNORDERED:
-    case OP_SHIFT_LEFT:
-    case OP_SHIFT_RIGHT:
-    case OP_IEEE_MAX:
-    case OP_IEEE_MIN:
-    case OP_BITCAST: break; /* only inside formulas and folds */
-    }
-    return false;
+    if (op == OP_GREATER_OF || op == OP_LESSER_OF || op == OP_UNORDERED || op == OP_SHIFT_LEFT ||
+        op == OP_SHIFT_RIGHT || op == OP_IEEE_MAX || op == OP_IEEE_MIN || op == OP_BITCAST)
+        return false;
+    if ((op == OP_CONVERT || op == OP_SATURATE) && (result == type || result == TYPE_BOOL)) return false;
+    if (op == OP_CONVERT && type_is_float(type) && !type_is_float(result)) return false;
+    return op_applies(op, type, result);
 }
 
 static bool has_map(const Target *target, const Routine *map)
@@ -127,7 +98,7 @@ static bool has_map(const Target *target, const Routine *map)
     switch (map->stages) {
     case STAGES_COPY: return map->type == map->result && (real || map->lanes == 1 || map->lanes == full);
     case STAGES_ONE:
-        if (!op_applies(map->op, map->type, map->result) || map->splats == operands) return false;
+        if (!plans_apply(map->op, map->type, map->result) || map->splats == operands) return false;
         if (map->lanes == 1) return true;
         if (map->splats & BIT(X) && (op_commutes(map->op) || map->op == OP_SELECT || !real)) return false;
         if (map->lanes < full) return real && map->op <= OP_MUL && target->fma && !(map->splats & BIT(X));
@@ -144,10 +115,7 @@ static bool has_map(const Target *target, const Routine *map)
 static bool folds_type(const Target *target, const Routine *routine)
 {
     Fold fold = routine->fold;
-    bool finds = fold.kind >= FOLD_ARGMAX;
-    /* Positions are as wide as the terms, so that both fill one vector. */
-    Type position = type_size(routine->type) == 8 ? TYPE_I64 : TYPE_I32;
-    if (routine->result != (finds ? position : routine->type)) return false;
+    if (routine->result != fold_result(fold.kind, routine->type)) return false;
     if (type_size(routine->type) == 1 && fold.kind != FOLD_MAX && fold.kind != FOLD_MIN) return false;
     if (fold.fused && (fold.kind != FOLD_DOT || !type_is_float(routine->type))) return false;
     if (fold.kind != FOLD_DOT && (routine->shared || routine->splats)) return false;

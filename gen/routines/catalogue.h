@@ -57,6 +57,8 @@ typedef struct {
 
 /* The lanes of the widest vectors that hold both types. */
 int full_lanes(const Target *target, Type a, Type b);
+/* A routine's positions are as wide as its terms, so that both fill one vector. */
+Type fold_result(FoldKind kind, Type terms);
 /* Whether a tile's two narrow columns share one register. */
 bool has_paired_columns(const Target *target, const Routine *tile);
 /* How many blocks a stacked transpose moves at once: the fewest that fill whole vectors. */

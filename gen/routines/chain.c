@@ -3,11 +3,12 @@
  * small. */
 #include "gen/routines/chain.h"
 
+#include "gen/schedule/tiling.h"
+
 #include <math.h>
 #include <stdlib.h>
 
 enum {
-    LINE_BYTES = 64,
     ROWS_OF_TILES = 12, /* every good register tile's rows divide this */
     PARTS_OF_CACHE = 4, /* at most; a temporary gets one */
     SHARES = 8,         /* for threads */
@@ -290,15 +291,6 @@ static void cut_tiles(Chain *chain, uint64_t ordered, bool parallel)
             if (varies(&chain->links[i], chain->cuts[n])) chain->links[i].depth = n + 1;
 }
 
-/* The axes along which a run-time index varies, which go one point at a time. */
-static uint64_t ordered_axes(const Nest *nest, const uint64_t *variation)
-{
-    uint64_t axes = 0;
-    for (int i = 0; i < nest->exprs.count; i++)
-        if (nest->exprs.at[i].kind == EXPR_CHECK) axes |= variation[i];
-    return axes;
-}
-
 static bool suits_routines(const Target *target, const Nest *nest, uint64_t ordered)
 {
     bool costly = nest->fold.fused; /* libtcc calls libm for each multiply-add */
@@ -345,7 +337,7 @@ Chains plan_chains(Job *job, const Target *target, const Nest *nest, bool parall
 {
     Chains chains = {0};
     const uint64_t *variation = nest_variation(job, nest);
-    uint64_t ordered = ordered_axes(nest, variation), promising = promising_axes(nest, ordered);
+    uint64_t ordered = indexed_axes(job, nest, false), promising = promising_axes(nest, ordered);
     if (!suits_routines(target, nest, ordered)) return chains;
     int fold = nest_fold(nest);
     for (int axis = nest->rank - 1; axis >= -1; axis--) {

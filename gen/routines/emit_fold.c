@@ -62,14 +62,11 @@ static void close_carrying(Tile *t, Instr *loop)
     build_end(t->b);
 }
 
-static Instr *add(const Tile *t, Instr *x, Instr *y)
-{
-    return build_apply(t->b, OP_ADD, x->type, x, y, NULL);
-}
-
 static void advance(Tile *t, int terms)
 {
-    if (t->here) t->here = add(t, t->here, build_splat(t->b, t->here->type, t->lanes, (Bits)terms));
+    if (t->here)
+        t->here =
+            build_binary(t->b, OP_ADD, t->here, build_splat(t->b, t->here->type, t->lanes, (Bits)terms));
 }
 
 static Instr *finished(const Tile *t, int i)
@@ -124,7 +121,7 @@ static void take_z(Tile *t, size_t wanted, bool added)
     t->e->at[Z] = address_plus(t->b->job, start, loop, 1);
     for (int i = 0; i < t->count; i++) {
         Instr *z = load_register(t, Z, i);
-        t->totals[i].value = added ? add(t, t->totals[i].value, z) : z;
+        t->totals[i].value = added ? build_binary(t->b, OP_ADD, t->totals[i].value, z) : z;
     }
     t->e->at[Z] = start;
     close_carrying(t, loop);
@@ -233,10 +230,11 @@ static void step_along(Tile *t, Instr *index, int64_t stride, Instr *first)
             Address step = address_plus(t->b->job, cell_address(t, p, i % cells), index, stride);
             in[p] = build_load(t->b, plus_cells(step, lane), t->lanes, t->lanes);
         }
-        Total term = {in[X], t->here ? add(t, t->here, lane_numbers(t, r->result, lane)) : NULL};
+        Total term = {in[X],
+                      t->here ? build_binary(t->b, OP_ADD, t->here, lane_numbers(t, r->result, lane)) : NULL};
         Total next = total_with(t->b, r->fold, t->totals[i], term, in[Y]);
         if (first) {
-            Instr *fresh = build_apply(t->b, OP_LE, TYPE_BOOL, first, lane_numbers(t, r->type, lane), NULL);
+            Instr *fresh = build_binary(t->b, OP_LE, first, lane_numbers(t, r->type, lane));
             next.value = build_apply(t->b, OP_SELECT, r->type, fresh, next.value, t->totals[i].value);
         }
         t->totals[i] = next;
@@ -303,9 +301,7 @@ void emit_along(Emitter *e)
      * change a maximum, so those folds need no mask. */
     Instr *rest = open_carrying(&t, VALUE(has_rest));
     Instr *first = r->fold.kind <= FOLD_DOT ? vector_parameter(&t, r->type, VALUE(repeated)) : NULL;
-    if (t.here)
-        t.here = build_apply(t.b, OP_SUB, r->result, t.here, vector_parameter(&t, r->result, VALUE(repeated)),
-                             NULL);
+    if (t.here) t.here = build_binary(t.b, OP_SUB, t.here, vector_parameter(&t, r->result, VALUE(repeated)));
     step_along(&t, integer_parameter(e, VALUE(rest)), 1, first);
     close_carrying(&t, rest);
 

@@ -112,7 +112,7 @@ static const Callee *callee_for(Caller *c, const Routine *routine)
 {
     Job *job = c->b->job;
     const char *name = routine_name(job, c->target, routine);
-    Callee **callee = (Callee **)map_slot(job, c->callees, name, strlen(name));
+    Callee **callee = (Callee **)map_string_slot(job, c->callees, name);
     if (!*callee) {
         *callee = NEW(job, Callee);
         **callee = emit_routine(job, c->target, routine);

@@ -93,11 +93,6 @@ static int64_t weights_of(const Nest *nest, int axis, int64_t *rows)
     return 0;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
-}
-
 static bool can_join(const Fuser *fuser, const Chain *chain, const Nest *nest, int axis, int64_t most_weights)
 {
     int64_t rows = 0;

@@ -13,11 +13,11 @@ typedef struct {
 /* Long rows start on a cache line, and not all in the same few sets. */
 static int64_t padded(int64_t cells, Type type)
 {
-    enum { LINE = 64, LONG_ROW = 4 * LINE, CROWDED = 1024 };
+    enum { LONG_ROW = 4 * LINE_BYTES, CROWDED = 1024 };
     int64_t size = type_size(type), bytes = cells * size;
     if (bytes < LONG_ROW) return cells;
-    bytes = round_up(bytes, LINE);
-    return (bytes + (bytes % CROWDED ? 0 : LINE)) / size;
+    bytes = round_up(bytes, LINE_BYTES);
+    return (bytes + (bytes % CROWDED ? 0 : LINE_BYTES)) / size;
 }
 
 static Shrunk *shrink(Job *job, const Group *group, const Intermediate *old, int64_t size, bool across)

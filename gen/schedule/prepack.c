@@ -2,10 +2,9 @@
 
 #include "gen/schedule/panel.h"
 #include "gen/schedule/transform.h"
+#include "ir/target.h"
 
 #include <string.h>
-
-enum { LINE_BYTES = 64 };
 
 /* A Packed argument: a region for each way in which it is read. */
 typedef struct {

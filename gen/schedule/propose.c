@@ -12,7 +12,6 @@
 enum {
     MOST_ACCESSES = 6,
     MOST_GROWN = 4,
-    LINE_BYTES = 64,
     UNROLLED_VECTORS = 192,
     FEW_VECTORS = 4,
     BUSY_VECTORS = 12,

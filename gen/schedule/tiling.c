@@ -82,7 +82,7 @@ void tiling_print(Text *out, const Nest *nest, const Tiling *tiling)
 
 static bool read_words(const char **at, const char *words)
 {
-    bool found = strncmp(*at, words, strlen(words)) == 0;
+    bool found = starts_with(*at, words);
     *at += found ? strlen(words) : 0;
     return found;
 }

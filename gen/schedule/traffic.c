@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINE = 64, PAGE = 4096, MOST_STREAMS = 6, FOLLOWED_RUNS = 24 };
+enum { PAGE = 4096, MOST_STREAMS = 6, FOLLOWED_RUNS = 24 };
 /* Loads overlap their misses; stores wait in order. */
 static const double STORE_RUNS = 4;
 /* For a line that its own tile pushes out before it is done with. */
@@ -69,16 +69,17 @@ static Footprint footprint(const Stream *stream, const int64_t *sizes)
     for (int i = 0; i < stream->rank; i++) {
         int64_t size = sizes[stream->axes[i]], stride = stream->strides[i];
         if (size == 1) continue;
-        if (runs == 1 && stride <= MAX(run, LINE)) {
+        if (runs == 1 && stride <= MAX(run, LINE_BYTES)) {
             run += (size - 1) * stride;
         } else {
             runs *= (double)size;
             gaps |= stride;
         }
     }
-    int64_t period = runs > 1 ? gaps & -gaps : LINE;
-    double lines = period < LINE ? (double)(run + LINE - period) / LINE : (double)ceil_div(run, LINE);
-    return (Footprint){runs, lines, fmax(1, (double)period / (lines * LINE))};
+    int64_t period = runs > 1 ? gaps & -gaps : LINE_BYTES;
+    double lines = period < LINE_BYTES ? (double)(run + LINE_BYTES - period) / LINE_BYTES
+                                       : (double)ceil_div(run, LINE_BYTES);
+    return (Footprint){runs, lines, fmax(1, (double)period / (lines * LINE_BYTES))};
 }
 
 /* A small temporary's lines are near already, so no store to it waits long. */
@@ -111,7 +112,7 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
         Footprint tile = footprint(&traffic->streams.at[i], sizes);
         followed[i] = tile.lines;
         /* Rows that are loaded must leave a way for those that are stored. */
-        double bytes = (tile.runs + !traffic->streams.at[i].stored) * tile.lines * tile.crowding * LINE;
+        double bytes = (tile.runs + !traffic->streams.at[i].stored) * tile.lines * tile.crowding * LINE_BYTES;
         if (nest->rank == nest->kept && bytes > (double)traffic->target->l1_bytes)
             cycles += repeats * tile.runs * tile.lines * EVICTED_CYCLES;
     }
@@ -133,7 +134,7 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
             lost[i] |= touched.runs > FOLLOWED_RUNS;
             if (!lost[i]) followed[i] = touched.lines;
             bytes += level < 0 ? (double)buffer_bytes(stream->access->buffer)
-                               : touched.runs * touched.lines * touched.crowding * LINE;
+                               : touched.runs * touched.lines * touched.crowding * LINE_BYTES;
             lines += moved;
             starts += moved / followed[i] * (stream->stored ? store_runs(traffic, stream) : 1);
         }

@@ -31,7 +31,7 @@ Tuner *tuner_start(Job *job, Tuning *tuning, const char *kernel, const Target *t
         if (strcmp(record->subject, tuner->subject) != 0) continue;
         record->reached = true;
         Map *map = *record->choice == 's' ? &tuner->strategies : &tuner->tilings;
-        Record **slot = (Record **)map_slot(job, map, record->nest, strlen(record->nest));
+        Record **slot = (Record **)map_string_slot(job, map, record->nest);
         if (*slot) (*slot)->reached = false;
         *slot = record;
     }
@@ -84,7 +84,7 @@ Offers tune_offers(Tuner *tuner, const Nest *nest, Offers offers)
 {
     if (!offers.count) return offers;
     const char *description = describe(tuner->job, nest);
-    Record *record = map_find(&tuner->strategies, description, strlen(description));
+    Record *record = map_find_string(&tuner->strategies, description);
     int count = offers.count + 1, chosen = tuner->tuning->random ? random_below(tuner, count) : -1;
     for (int i = 0; i < count; i++) {
         const char *choice = formatted(tuner->job, "strategy %d of %d", i + 1, count);
@@ -197,7 +197,7 @@ static void tune_steps(Tuner *tuner, Steps steps, double repeats)
         if (step->kind != STEP_NEST || !step->tiling) continue;
         const Nest *nest = step->nest;
         const char *description = describe(tuner->job, nest);
-        Record *record = map_find(&tuner->tilings, description, strlen(description));
+        Record *record = map_find_string(&tuner->tilings, description);
         if (record) step->tiling = recorded_tiling(tuner, nest, record);
         if (tuner->tuning->random) step->tiling = random_tiling(tuner, nest);
         if (!tuner->tuning->alternatives) continue;

@@ -12,11 +12,6 @@
 #define FORMAT "kiln tuning "
 #define HEADING FORMAT "1"
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* In bytes. No-break spaces come from web pages, and byte-order marks from joining files. */
 static size_t blank_at(const char *text)
 {
