@@ -28,18 +28,19 @@ target_compile_definitions(kiln_settings INTERFACE _GNU_SOURCE KILN_VERSION="${P
 target_compile_options(kiln_settings INTERFACE -fno-fast-math -ffp-contract=off -Wall -Wextra -Wshadow
   -Werror=switch -Wstrict-prototypes -Wno-missing-field-initializers $<$<BOOL:${KILN_WERROR}>:-Werror>)
 
-# kiln_embed(NAME FILE) lets C say `static const char text[] = {` `#include "embedded/NAME.inc"` `};`
-function(kiln_embed name file)
-  file(READ ${file} hex HEX)
-  string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${hex}")
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${name}.inc CONTENT "${bytes}0\n" @ONLY)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-endfunction()
+# embedded.h has the text of each of these files as a macro: EMBEDDED_VECTORS_H for runtime/vectors.h.
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS runtime/* gen/*.plan)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${embedded})
+set(macros "")
 foreach(file IN LISTS embedded)
   cmake_path(GET file FILENAME name)
-  kiln_embed(${name} ${file})
+  string(MAKE_C_IDENTIFIER ${name} name)
+  string(TOUPPER ${name} name)
+  file(READ ${file} hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${hex}")
+  string(APPEND macros "#define EMBEDDED_${name} \"${bytes}\"\n")
 endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded.h CONTENT "${macros}" @ONLY)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ir/*.c gen/*.c backends/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/(gen/(api|cli)|backends/(llvm|tcc))/[^/]*$|/make_routines\\.c$")
@@ -47,6 +48,7 @@ add_library(kiln_core STATIC ${core_sources})
 target_link_libraries(kiln_core PUBLIC kiln_settings m)
 set_target_properties(kiln_core PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
+find_package(Threads REQUIRED)
 add_subdirectory(backends/llvm)
 add_subdirectory(backends/tcc)
 add_subdirectory(gen/api)

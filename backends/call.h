@@ -2,7 +2,7 @@
 #ifndef KILN_BACKENDS_CALL_H
 #define KILN_BACKENDS_CALL_H
 
-#include "backends/backend.h"
+#include "backends/loaded.h"
 
 enum { CALL_FLOAT_REGISTERS = 8, MAX_CALL_WORDS = 1024 };
 

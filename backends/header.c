@@ -1,12 +1,11 @@
 /* The generated header: the runtime, then each kernel's documentation, functions and sizes. */
 #include "backends/interface.h"
+#include "embedded.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-const char runtime_header[] = {
-#include "embedded/kiln_runtime.h.inc"
-};
+const char runtime_header[] = EMBEDDED_KILN_RUNTIME_H;
 
 const char *c_type(Type type)
 {
@@ -43,12 +42,7 @@ const char *argument_description(Job *job, const Argument *argument)
 {
     static const char *const roles[] = {"input", "updated in place", "result"};
     Text text = {job};
-    put(&text, "%s", type_name(argument->type));
-    if (argument->shape.rank) {
-        put(&text, "[");
-        put_integers(&text, argument->shape.extents, argument->shape.rank);
-        put(&text, "]");
-    }
+    put(&text, "%s", array_spelling(job, argument->type, argument->shape));
     if (argument->layout == LAYOUT_STRIDED) {
         put(&text, ", with strides (");
         put_integers(&text, argument->strides, argument->shape.rank);

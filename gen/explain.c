@@ -14,13 +14,6 @@ typedef struct {
     double cycles;
 } Explainer;
 
-static int line_of(Place place)
-{
-    int line = 1;
-    for (size_t i = 0; i < place.offset; i++) line += place.source->text[i] == '\n';
-    return line;
-}
-
 static const char *name_of(Explainer *e, const Buffer *buffer)
 {
     if (buffer->argument) return buffer->argument->name;
@@ -87,7 +80,7 @@ static void explain_nest(Explainer *e, const Step *step, int depth)
     put_extents(e->out, nest->extents, 0, nest->kept);
     put(e->out, " cells%s%s%s%s", writes.length ? " of " : "", text_string(&writes),
         reads.length ? " from " : "", text_string(&reads));
-    if (nest->place.source) put(e->out, ", line %d", line_of(nest->place));
+    if (nest->place.source) put(e->out, ", line %d", place_line(nest->place));
     put(e->out, "%s\n", step->parallel ? ", on threads" : "");
     if (nest->rank > nest->kept) {
         put(e->out, "%*s    each of ", 2 * depth, "");
@@ -123,9 +116,9 @@ static void explain_widening(Text *out, const Graph *graph)
     EACH(at, graph->nodes) {
         const Node *node = *at;
         if (node->kind != NODE_POINTWISE || node->op != OP_CONVERT || node->type != TYPE_F64 ||
-            node->args[0]->type != TYPE_F32 || !node->place.source || line_of(node->place) == last_line)
+            node->args[0]->type != TYPE_F32 || !node->place.source || place_line(node->place) == last_line)
             continue;
-        last_line = line_of(node->place);
+        last_line = place_line(node->place);
         put(out, "  Line %d widens f32 to f64, which halves the lanes.\n", last_line);
     }
 }
@@ -141,9 +134,8 @@ void explain(Text *out, const Kernel *kernel, const Program *scheduled, const Fu
     put(out, "  Scratch: %" PRId64 " bytes, and %" PRId64 " for each thread.\n", function->shared_bytes,
         function->task_bytes);
     put(out,
-        "  Proved: %d loads and %d stores are in bounds (%d index checks), no input is written, every result "
-        "is,\n"
-        "  nothing is read before it is written (%d temporaries), and tasks do not meet (%d parallel "
-        "loops).\n\n",
+        "  Proved: %d loads and %d stores are in bounds (%d index checks), no input is written, "
+        "every result is,\n  nothing is read before it is written (%d temporaries), "
+        "and tasks do not meet (%d parallel loops).\n\n",
         proof->loads, proof->stores, proof->checks, proof->temporaries, proof->parallel_loops);
 }

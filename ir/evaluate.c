@@ -6,6 +6,14 @@
 
 #include <math.h>
 
+Array array_of(const void *cells, Shape shape, const int64_t *strides)
+{
+    Array array = {(void *)cells};
+    if (!strides) row_major_strides(shape, array.strides);
+    for (int axis = 0; strides && axis < shape.rank; axis++) array.strides[axis] = strides[axis];
+    return array;
+}
+
 /* `count` cells along the last axis, from `index`. The walk is over when there are none. */
 typedef struct {
     Shape shape;
@@ -56,9 +64,17 @@ static void store_row(Type type, const Row *row, const Array *to, const Bits *ce
 void evaluate_copy(Type type, Shape shape, const Array *from, const Array *to)
 {
     Bits cells[ROW_CELLS];
+    int64_t size = type_size(type);
     for (Row row = first_row(shape); row.count; next_row(&row)) {
-        load_row(type, &row, from, cells);
-        store_row(type, &row, to, cells);
+        Run source = run_of(&row, from->offset, from->strides),
+            target = run_of(&row, to->offset, to->strides);
+        if (source.step == 1 && target.step == 1 && type != TYPE_BOOL) {
+            memmove((char *)to->cells + target.first * size, (char *)from->cells + source.first * size,
+                    (size_t)(row.count * size));
+        } else {
+            load_row(type, &row, from, cells);
+            store_row(type, &row, to, cells);
+        }
     }
 }
 

@@ -1,4 +1,5 @@
-/* The interpreter's loops over cells. Each fills or changes an array that the caller provides. */
+/* Loops over the cells of strided arrays: the interpreter's, and the one copy that all of kiln uses. Each
+ * fills or changes an array that the caller provides. */
 #ifndef KILN_IR_EVALUATE_H
 #define KILN_IR_EVALUATE_H
 
@@ -11,6 +12,9 @@ typedef struct {
     int64_t offset;
     int64_t strides[MAX_AXES];
 } Array;
+
+/* Row-major, if `strides` is NULL. */
+Array array_of(const void *cells, Shape shape, const int64_t *strides);
 
 /* A window on a row-major array, with the values of its indices. */
 typedef struct {

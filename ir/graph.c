@@ -41,7 +41,7 @@ static Text identity(Job *job, const Node *node)
             put_bytes(&key, (int64_t[]){lookup->index->id, lookup->stride}, 2 * sizeof(int64_t));
     }
     if (node->kind == NODE_CONSTANT) {
-        size_t bytes = (size_t)(shape_cells(node->shape) * type_size(node->type));
+        size_t bytes = (size_t)array_bytes(node->type, node->shape);
         if (bytes <= COMPARED_BYTES)
             put_bytes(&key, node->data, bytes);
         else
@@ -93,7 +93,7 @@ Node *graph_filled(Graph *graph, Type type, Shape shape, Bits bits)
 
 static const Node *index_source(const Node *index)
 {
-    while (index->kind == NODE_VIEW && !index->window.lookups.count) index = index->args[0];
+    while (node_is_plain_view(index)) index = index->args[0];
     return index;
 }
 
@@ -246,6 +246,8 @@ Node *graph_ordered_fold(Graph *graph, Fold fold, int axes, Node *a, Node *b)
 Node *graph_update(Graph *graph, Node *base, Window window, Node *value, bool added)
 {
     require(graph, base->type == value->type, "an update changes the type");
+    if (shape_cells(value->shape) == 0) return base;
+    if (!added && same_shape(value->shape, base->shape) && window_is_whole(window, base->shape)) return value;
     return add(graph, (Node){NODE_UPDATE, .type = base->type, .shape = base->shape, .args = {base, value},
                              .window = canonical(graph, value->shape, window), .added = added});
 }
@@ -265,15 +267,20 @@ Node *graph_reshape(Graph *graph, Node *x, Shape shape)
     return graph_view(graph, x, shape, (Window){0, row_major_strides(shape, strides)});
 }
 
-Node *graph_permute(Graph *graph, Node *x, const int *axes)
+Node *graph_on_axes(Graph *graph, Node *x, int count, const int *axes)
 {
     int64_t dense[MAX_AXES], extents[MAX_AXES], strides[MAX_AXES];
     row_major_strides(x->shape, dense);
-    for (int axis = 0; axis < x->shape.rank; axis++) {
-        extents[axis] = x->shape.extents[axes[axis]];
-        strides[axis] = dense[axes[axis]];
+    for (int i = 0; i < count; i++) {
+        extents[i] = x->shape.extents[axes[i]];
+        strides[i] = dense[axes[i]];
     }
-    return graph_view(graph, x, (Shape){x->shape.rank, extents}, (Window){0, strides});
+    return graph_view(graph, x, (Shape){count, extents}, (Window){0, strides});
+}
+
+Node *graph_permute(Graph *graph, Node *x, const int *axes)
+{
+    return graph_on_axes(graph, x, x->shape.rank, axes);
 }
 
 Node *graph_broadcast(Graph *graph, Node *x, Shape shape)

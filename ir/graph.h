@@ -99,11 +99,14 @@ Node *graph_pointwise(Graph *graph, Op op, Type type, Node *a, Node *b, Node *c)
 /* Folds the last `axes` axes (maybe none) in the textbook order, unfused. `b` is for FOLD_DOT. */
 Node *graph_fold(Graph *graph, FoldKind kind, int axes, Node *a, Node *b);
 Node *graph_ordered_fold(Graph *graph, Fold fold, int axes, Node *a, Node *b);
+/* One that writes nothing, or everything, is one of its operands. */
 Node *graph_update(Graph *graph, Node *base, Window window, Node *value, bool added);
 Node *graph_check(Graph *graph, Node *index, int64_t extent);
 
 /* Common views. */
 Node *graph_reshape(Graph *graph, Node *x, Shape shape);
+/* Some axes in a new order, at index 0 of the others. */
+Node *graph_on_axes(Graph *graph, Node *x, int count, const int *axes);
 Node *graph_permute(Graph *graph, Node *x, const int *axes);
 Node *graph_broadcast(Graph *graph, Node *x, Shape shape);
 Node *graph_slice(Graph *graph, Node *x, int axis, int64_t start, int64_t count, int64_t step);
@@ -113,6 +116,12 @@ Node *graph_slice(Graph *graph, Node *x, int axis, int64_t start, int64_t count,
 GraphLoop *graph_open_loop(Graph *graph, GraphLoop *outer, int64_t count, Node *limit);
 Node *graph_carry(Graph *graph, GraphLoop *loop, Node *initial);
 void graph_close_loop(Graph *graph, GraphLoop *loop);
+
+/* A view that no run-time index moves. */
+static inline bool node_is_plain_view(const Node *node)
+{
+    return node->kind == NODE_VIEW && !node->window.lookups.count;
+}
 
 /* Whether a window of this shape is all of an array of the same shape, in order. */
 bool window_is_whole(Window window, Shape shape);

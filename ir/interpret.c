@@ -83,9 +83,7 @@ static void drop(Machine *m, Value **value)
 
 static Value *borrowed(Machine *m, const void *cells, Shape shape)
 {
-    Value *value = new_value(m, (Value){{(void *)cells}});
-    row_major_strides(shape, value->array.strides);
-    return value;
+    return new_value(m, (Value){array_of(cells, shape, NULL)});
 }
 
 /* Row-major and unwritten. Axes of one cell get no stride, so it also serves as a broadcast. */
@@ -94,7 +92,7 @@ static Value *new_array(Machine *m, Type type, Shape shape)
     Value *value = borrowed(m, NULL, shape);
     for (int axis = 0; axis < shape.rank; axis++)
         if (shape.extents[axis] == 1) value->array.strides[axis] = 0;
-    size_t bytes = (size_t)shape_cells(shape) * (size_t)type_size(type);
+    size_t bytes = (size_t)array_bytes(type, shape);
     value->storage = malloc(sizeof(Storage) + bytes);
     if (!value->storage) fail(m->job, NOWHERE, "out of memory for an array of %zu bytes", bytes);
     value->storage->users = 1;
@@ -214,9 +212,7 @@ static Value *run_parameter(Machine *m, const Node *node)
 {
     if (!m->arguments) fail_internal(m->job, "a constant depends on a parameter");
     const int64_t *strides = m->graph->signature.arguments.at[node->argument].strides;
-    Value *value = new_value(m, (Value){{m->arguments[node->argument]}});
-    for (int axis = 0; axis < node->shape.rank; axis++) value->array.strides[axis] = strides[axis];
-    return value;
+    return new_value(m, (Value){array_of(m->arguments[node->argument], node->shape, strides)});
 }
 
 static void run_slots(Machine *m, Slots slots);
@@ -376,9 +372,7 @@ bool interpret(Job *job, const Graph *graph, void *const *arguments)
     Array *targets = NEW_ARRAY(job, Array, graph->outputs.count);
     for (int i = 0; i < graph->outputs.count; i++) {
         const Argument *argument = &graph->signature.arguments.at[i];
-        targets[i].cells = arguments[i];
-        for (int axis = 0; axis < argument->shape.rank; axis++)
-            targets[i].strides[axis] = argument->strides[axis];
+        targets[i] = array_of(arguments[i], argument->shape, argument->strides);
     }
     return evaluate(job, graph, arguments, graph->outputs, targets);
 }
@@ -389,9 +383,8 @@ const void **interpret_constants(Job *job, const Graph *graph, Nodes nodes)
     Array *targets = NEW_ARRAY(job, Array, nodes.count);
     for (int i = 0; i < nodes.count; i++) {
         const Node *node = nodes.at[i];
-        cells[i] = targets[i].cells =
-            allocate(job, (size_t)shape_cells(node->shape), (size_t)type_size(node->type));
-        row_major_strides(node->shape, targets[i].strides);
+        cells[i] = allocate(job, (size_t)shape_cells(node->shape), (size_t)type_size(node->type));
+        targets[i] = array_of(cells[i], node->shape, NULL);
     }
     if (!evaluate(job, graph, NULL, nodes, targets))
         fail(job, nodes.at[0]->place, "a constant index is out of range");

@@ -23,6 +23,9 @@ typedef struct {
 
 #define NOWHERE ((Place){0})
 
+/* From 1. */
+int place_line(Place place);
+
 typedef struct Chunk Chunk;
 
 /* The zero value is ready to use. */

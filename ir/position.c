@@ -2,6 +2,7 @@
  * the coefficients. They are right everywhere when no index can leave its axis. */
 #include "ir/position.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 int64_t *row_major_strides(Shape shape, int64_t *strides)
@@ -12,6 +13,21 @@ int64_t *row_major_strides(Shape shape, int64_t *strides)
         stride *= shape.extents[axis];
     }
     return strides;
+}
+
+int64_t *column_major_strides(Shape shape, int64_t *strides)
+{
+    for (int axis = 0; axis < shape.rank; axis++)
+        strides[axis] = axis ? strides[axis - 1] * MAX(shape.extents[axis - 1], 1) : 1;
+    return strides;
+}
+
+int64_t strided_position(Shape shape, const int64_t *strides, int64_t cell)
+{
+    int64_t position = 0;
+    for (int axis = shape.rank - 1; axis >= 0; cell /= shape.extents[axis--])
+        position += cell % shape.extents[axis] * strides[axis];
+    return position;
 }
 
 bool same_shape(Shape a, Shape b)
@@ -85,5 +101,17 @@ bool position_in_layout(Position *position, Shape array, const int64_t *layout)
     int64_t offset = 0;
     for (int i = 0; i < count; i++) offset += index_in(runs[i], position->offset) * runs[i].stride;
     position->offset = offset;
+    return true;
+}
+
+bool position_is_injective(Position position)
+{
+    for (int term = 0; term < position.terms; term++) {
+        int64_t step = llabs(position.strides[term]), within = 0;
+        for (int other = 0; other < position.terms; other++)
+            if (other != term && llabs(position.strides[other]) <= step)
+                within += llabs(position.strides[other]) * (position.counts[other] - 1);
+        if (position.counts[term] > 1 && within >= step) return false;
+    }
     return true;
 }

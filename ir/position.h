@@ -18,8 +18,14 @@ typedef struct {
  * index. */
 bool position_in_layout(Position *position, Shape array, const int64_t *layout);
 
-/* Fills `strides` and returns it. */
+/* Whether it is easy to see that no two of its points name one cell: its strides nest. */
+bool position_is_injective(Position position);
+
+/* Each fills `strides` and returns it. */
 int64_t *row_major_strides(Shape shape, int64_t *strides);
+int64_t *column_major_strides(Shape shape, int64_t *strides);
+/* Where a cell, counted in row-major order, lies under `strides`. */
+int64_t strided_position(Shape shape, const int64_t *strides, int64_t cell);
 bool same_shape(Shape a, Shape b);
 
 #endif

@@ -20,6 +20,19 @@ static inline int64_t shape_cells(Shape shape)
     return (int64_t)cells;
 }
 
+static inline int64_t array_bytes(Type type, Shape shape)
+{
+    return shape_cells(shape) * type_size(type);
+}
+
+/* "f32[8, 64]", or just "f32" at rank 0. */
+static inline const char *array_spelling(Job *job, Type type, Shape shape)
+{
+    Text extents = {job};
+    put_integers(&extents, shape.extents, shape.rank);
+    return shape.rank ? formatted(job, "%s[%s]", type_name(type), extents.bytes) : type_name(type);
+}
+
 typedef enum { ROLE_INPUT, ROLE_MUTABLE, ROLE_RESULT } Role;
 typedef enum { LAYOUT_ROW_MAJOR, LAYOUT_COLUMN_MAJOR, LAYOUT_STRIDED } Layout;
 

@@ -1,4 +1,3 @@
-find_package(Threads REQUIRED)
 add_executable(jit_threads jit_threads.c)
 target_link_libraries(jit_threads PRIVATE kiln_settings kiln_shared Threads::Threads)
 add_test(NAME jit_threads COMMAND jit_threads)

@@ -5,12 +5,11 @@
 #include "backends/c/printer.h"
 #include "backends/c/source.h"
 #include "backends/interface.h"
+#include "embedded.h"
 
 #include <string.h>
 
-static const char prelude[] = {
-#include "embedded/prelude.h.inc"
-};
+static const char prelude[] = EMBEDDED_PRELUDE_H;
 
 /* For compilers without GNU's builtins. A freestanding one need not have math.h. */
 static const char math_declarations[] = "float fmaf(float, float, float), sqrtf(float);\n"

@@ -3,6 +3,7 @@
 #include "backends/c/spell.h"
 
 #include "backends/interface.h"
+#include "embedded.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -27,38 +28,10 @@ const Dialect *dialect_of(const Target *target)
 }
 
 static const char *const runtime_parts[] = {
-    [RUNTIME_VECTORS] =
-        (const char[]){
-#include "embedded/vectors.h.inc"
-        },
-    [RUNTIME_SCRATCH] =
-        (const char[]){
-#include "embedded/scratch.h.inc"
-        },
-    [RUNTIME_THREADS] =
-        (const char[]){
-#include "embedded/threads.h.inc"
-        },
-    [RUNTIME_TASKS] =
-        (const char[]){
-#include "embedded/tasks.h.inc"
-        },
-    [RUNTIME_STREAM] =
-        (const char[]){
-#include "embedded/stream.h.inc"
-        },
-    [RUNTIME_DATA] =
-        (const char[]){
-#include "embedded/data.h.inc"
-        },
-    [RUNTIME_OVERLAP] =
-        (const char[]){
-#include "embedded/overlap.h.inc"
-        },
-    [RUNTIME_SPANS] =
-        (const char[]){
-#include "embedded/spans.h.inc"
-        },
+    [RUNTIME_VECTORS] = EMBEDDED_VECTORS_H, [RUNTIME_SCRATCH] = EMBEDDED_SCRATCH_H,
+    [RUNTIME_THREADS] = EMBEDDED_THREADS_H, [RUNTIME_TASKS] = EMBEDDED_TASKS_H,
+    [RUNTIME_STREAM] = EMBEDDED_STREAM_H,   [RUNTIME_DATA] = EMBEDDED_DATA_H,
+    [RUNTIME_OVERLAP] = EMBEDDED_OVERLAP_H, [RUNTIME_SPANS] = EMBEDDED_SPANS_H,
 };
 
 void require_text(Unit *unit, const char *text)

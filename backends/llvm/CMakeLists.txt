@@ -18,7 +18,7 @@ if(llvm_version VERSION_GREATER_EQUAL 19 AND EXISTS "${llvm_includedir}/llvm-c/C
   add_library(kiln_llvm STATIC body.c emit.c entries.c library.c machine.c orc.c unit.c values.c)
   target_include_directories(kiln_llvm SYSTEM PRIVATE ${llvm_includedir})
   target_compile_definitions(kiln_llvm PRIVATE KILN_LLVM_FOLDER="${llvm_libdir}")
-  target_link_libraries(kiln_llvm PUBLIC ${CMAKE_DL_LIBS} pthread)
+  target_link_libraries(kiln_llvm PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
 else()
   message(STATUS "kiln: building without the LLVM back end")
   add_library(kiln_llvm STATIC absent.c)

@@ -3,7 +3,7 @@
 #ifndef KILN_BACKENDS_LLVM_LLVM_H
 #define KILN_BACKENDS_LLVM_LLVM_H
 
-#include "backends/backend.h"
+#include "backends/loaded.h"
 
 typedef enum { EMIT_LLVM_IR, EMIT_ASSEMBLY, EMIT_OBJECT } Emission;
 

@@ -1,10 +1,10 @@
 /* The JIT. It compiles the same object as `kiln gen`, for the one target that would be chosen here, and
  * has ORC link it into the process. An LLJIT takes 130 KB, so all modules share one: each has names of
  * its own there, and a tracker that gives its memory back. */
-#include "backends/exports.h"
 #include "backends/interface.h"
 #include "backends/llvm/library.h"
 #include "backends/llvm/llvm.h"
+#include "backends/loaded.h"
 
 #include <math.h>
 #include <pthread.h>

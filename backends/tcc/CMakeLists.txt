@@ -57,7 +57,6 @@ set(idle_passes -fno-align-loops -fno-tree-vrp -fno-schedule-insns2 -fno-expensi
 set_source_files_properties(${routines} PROPERTIES
   COMPILE_OPTIONS "-O2;-g0;-fno-sanitize=all;$<$<C_COMPILER_ID:GNU>:${idle_passes}>")
 
-find_package(Threads REQUIRED)
 target_sources(kiln_tcc PRIVATE compiler.c load.c stream.c ${routines} libtcc.o)
 target_include_directories(kiln_tcc PRIVATE ${KILN_LIBTCC_INCLUDE})
 target_link_libraries(kiln_tcc PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -2,7 +2,7 @@
 #ifndef KILN_BACKENDS_TCC_COMPILER_H
 #define KILN_BACKENDS_TCC_COMPILER_H
 
-#include "backends/exports.h"
+#include "backends/loaded.h"
 
 enum { MESSAGE_BYTES = 512 };
 

@@ -1,8 +1,8 @@
-/* The libtcc back end. Its entry, load_through_tcc, is in backends/backend.h. */
+/* The libtcc back end. Its entry, load_through_tcc, is in backends/loaded.h. */
 #ifndef KILN_BACKENDS_TCC_TCC_H
 #define KILN_BACKENDS_TCC_TCC_H
 
-#include "backends/backend.h"
+#include "backends/loaded.h"
 
 /* Whether kiln was built with libtcc, and with routines for the target. */
 bool libtcc_serves(const Target *target);

@@ -12,7 +12,6 @@ add_custom_command(OUTPUT libkiln.o VERBATIM
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=kiln_* --localize-hidden libkiln.o)
 add_custom_target(kiln_object DEPENDS libkiln.o)
 
-find_package(Threads REQUIRED)
 foreach(kind SHARED STATIC)
   string(TOLOWER kiln_${kind} library)
   add_library(${library} ${kind} libkiln.o)

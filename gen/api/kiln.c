@@ -163,7 +163,7 @@ kiln_module *kiln_compile(const char *plan, const kiln_options *options, char **
 void kiln_release(kiln_module *module)
 {
     if (!module) return;
-    if (module->loaded) module->loaded->release(module->loaded);
+    loaded_release(module->loaded);
     while (module->kept) {
         Kept *older = module->kept->older;
         free(module->kept);
@@ -189,7 +189,7 @@ int kiln_has_engine(kiln_engine engine)
 
 kiln_function kiln_lookup(const kiln_module *module, const char *symbol)
 {
-    return module && symbol ? module->loaded->find(module->loaded, symbol) : NULL;
+    return module && symbol ? loaded_find(module->loaded, symbol) : NULL;
 }
 
 size_t kiln_kernel_count(const kiln_module *module)

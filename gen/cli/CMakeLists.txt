@@ -1,4 +1,3 @@
-find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(kiln ${sources})
 add_executable(kiln::kiln ALIAS kiln)

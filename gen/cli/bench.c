@@ -44,8 +44,7 @@ static Work count_work(const Graph *graph, const void *const *inputs)
     }
     EACH(entry, graph->nodes) {
         const Node *node = *entry, *operand = node->args[0];
-        if (node->kind == NODE_CONSTANT)
-            work.read += (size_t)(shape_cells(node->shape) * type_size(node->type));
+        if (node->kind == NODE_CONSTANT) work.read += (size_t)array_bytes(node->type, node->shape);
         if ((node->kind != NODE_FOLD && node->kind != NODE_POINTWISE) || !type_is_float(operand->type))
             continue;
         double count = (double)shape_cells(operand->shape) * passes(node->scope, inputs);

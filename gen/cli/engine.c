@@ -28,19 +28,18 @@ const char *engine_name(Job *job, const Engine *engine)
     return name.bytes;
 }
 
-typedef struct {
-    Loaded loaded;
-    void *handle;
-} Library;
-
-static Symbol find_in_library(const Loaded *loaded, const char *symbol)
+static void close_library(void *handle)
 {
-    return (Symbol)dlsym(((const Library *)loaded)->handle, symbol);
+    dlclose(handle);
 }
 
-static void close_library(Loaded *loaded)
+static Loaded *load_library(Job *job, const Module *module, const char *path)
 {
-    dlclose(((Library *)loaded)->handle);
+    Exports exports = exports_of(job, module);
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!handle) fail(job, NOWHERE, "cannot load the compiled kernels: %s", dlerror());
+    EACH(export, exports) export->address = (Symbol)dlsym(handle, export->name);
+    return keep_exports(job, exports, handle, close_library);
 }
 
 /* The compilers for all the engines run side by side. */
@@ -59,13 +58,8 @@ static void load_through_compiler(Staging *staging, void *data)
         PUSH(job, commands, compiler_command(job, "-shared", path, "-o", paths[i], "-lm", NULL));
     }
     run_commands(staging, commands);
-    for (int i = 0; i < engines->count; i++) {
-        if (!paths[i]) continue;
-        Library *library = NEW(job, Library);
-        *library = (Library){{find_in_library, close_library}, dlopen(paths[i], RTLD_NOW | RTLD_LOCAL)};
-        if (!library->handle) fail(job, NOWHERE, "cannot load the compiled kernels: %s", dlerror());
-        engines->at[i].code = &library->loaded;
-    }
+    for (int i = 0; i < engines->count; i++)
+        if (paths[i]) engines->at[i].code = load_library(job, &engines->at[i].module, paths[i]);
 }
 
 static void start_engines(Job *job, void *data)
@@ -81,7 +75,6 @@ static void start_engines(Job *job, void *data)
 void with_engines(Job *job, Engines engines, void (*work)(Job *job, void *data), void *data)
 {
     bool done = attempt(job, start_engines, &engines) && attempt(job, work, data);
-    EACH(engine, engines)
-        if (engine->code) engine->code->release(engine->code);
+    EACH(engine, engines) loaded_release(engine->code);
     if (!done) fail_again(job);
 }

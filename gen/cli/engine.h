@@ -2,7 +2,7 @@
 #ifndef KILN_GEN_CLI_ENGINE_H
 #define KILN_GEN_CLI_ENGINE_H
 
-#include "backends/backend.h"
+#include "backends/loaded.h"
 #include "gen/cli/request.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "backends/interface.h"
 #include "gen/cli/machine.h"
-#include "gen/files/layout.h"
+#include "ir/evaluate.h"
 #include "ir/interpret.h"
 
 #include <errno.h>
@@ -42,21 +42,28 @@ static const Argument *argument_at(const Frame *frame, int position)
     return &frame->kernel->graph->signature.arguments.at[position];
 }
 
+/* From row-major order to the argument's layout, or back. Even a bool's bytes stay as they are. */
+static void lay_out(const Argument *argument, const void *row_major, void *laid_out, bool back)
+{
+    Array plain = array_of(row_major, argument->shape, NULL);
+    Array own = array_of(laid_out, argument->shape, argument->strides);
+    evaluate_copy(type_in_memory(argument->type), argument->shape, back ? &own : &plain,
+                  back ? &plain : &own);
+}
+
 static void *map_argument(Job *job, Frame *frame, int position)
 {
     const Argument *argument = argument_at(frame, position);
-    int size = type_size(argument->type);
-    size_t bytes = (size_t)(argument_span(argument) * size);
+    size_t bytes = (size_t)(argument_span(argument) * type_size(argument->type));
     Region region = map_region(job, frame, bytes, bytes > dense_bytes(argument) + MAX_POISONED_GAP_BYTES);
-    if (argument->role != ROLE_RESULT)
-        scatter_cells(region.start, frame->inputs[position], argument->shape, argument->strides, size);
+    if (argument->role != ROLE_RESULT) lay_out(argument, frame->inputs[position], region.start, false);
     if (argument->role == ROLE_INPUT) mprotect(region.pages, region.bytes, PROT_READ);
     return region.start;
 }
 
 static Symbol find_symbol(Job *job, const Engine *engine, const char *name)
 {
-    Symbol symbol = engine->code->find(engine->code, name);
+    Symbol symbol = loaded_find(engine->code, name);
     if (!symbol) fail_internal(job, "%s did not define %s", engine_name(job, engine), name);
     return symbol;
 }
@@ -127,8 +134,7 @@ void *frame_cells(Job *job, const Frame *frame, int argument)
 {
     const Argument *about = argument_at(frame, argument);
     void *cells = allocate(job, dense_bytes(about), 1);
-    gather_cells(cells, frame->regions.at[argument].start, about->shape, about->strides,
-                 type_size(about->type));
+    lay_out(about, cells, frame->regions.at[argument].start, true);
     return cells;
 }
 
@@ -138,7 +144,7 @@ bool frame_surroundings_intact(Job *job, const Frame *frame, int argument)
     const Region *region = &frame->regions.at[argument];
     if (region->sparse || !region->bytes) return true;
     void *poison = memset(allocate(job, dense_bytes(about), 1), POISON, dense_bytes(about));
-    scatter_cells(region->start, poison, about->shape, about->strides, type_size(about->type));
+    lay_out(about, poison, region->start, false);
     return (unsigned char)*region->pages == POISON &&
            memcmp(region->pages, region->pages + 1, region->bytes - 1) == 0;
 }

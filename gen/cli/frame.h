@@ -55,7 +55,7 @@ bool frame_surroundings_intact(Job *job, const Frame *frame, int argument);
 
 static inline size_t dense_bytes(const Argument *argument)
 {
-    return (size_t)(shape_cells(argument->shape) * type_size(argument->type));
+    return (size_t)array_bytes(argument->type, argument->shape);
 }
 
 #endif

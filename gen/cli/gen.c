@@ -86,7 +86,7 @@ static void discard_unpacked_weights(const Module *module)
         EACH(node, kernel->graph->nodes) {
             if ((*node)->kind != NODE_CONSTANT) continue;
             uintptr_t start = (uintptr_t)(*node)->data;
-            size_t bytes = (size_t)shape_cells((*node)->shape) * (size_t)type_size((*node)->type);
+            size_t bytes = (size_t)array_bytes((*node)->type, (*node)->shape);
             bool unused = bytes >= LARGE;
             for (int i = 0; unused && i < module->constants.count; i++) {
                 const Buffer *kept = module->constants.at[i];

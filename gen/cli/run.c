@@ -15,13 +15,6 @@ typedef struct {
     LIST(Text) files;
 } Run;
 
-static const char *type_spelling(Job *job, Type type, Shape shape)
-{
-    Text extents = {job};
-    put_integers(&extents, shape.extents, shape.rank);
-    return shape.rank ? formatted(job, "%s[%s]", type_name(type), extents.bytes) : type_name(type);
-}
-
 static bool parse_number(const char *text, Type type, Bits *bits)
 {
     char *end = NULL;
@@ -39,14 +32,14 @@ static bool parse_number(const char *text, Type type, Bits *bits)
 
 static const void *read_input(Job *job, Request *request, const Argument *argument, const char *value)
 {
-    const char *wanted = type_spelling(job, argument->type, argument->shape);
+    const char *wanted = array_spelling(job, argument->type, argument->shape);
     Bits *number = NEW(job, Bits);
     if (argument->shape.rank == 0 && parse_number(value, argument->type, number)) return number;
     if (argument->shape.rank == 0 && !strstr(value, ".npy") && !strchr(value, '/'))
         FAIL_USAGE(job, request, "%s is %s, and '%s' is neither a value of that type nor a .npy file",
                    argument->name, wanted, value);
     StoredArray array = read_npy(job, NOWHERE, value);
-    const char *found = type_spelling(job, array.type, array.shape);
+    const char *found = array_spelling(job, array.type, array.shape);
     if (strcmp(found, wanted) != 0)
         fail(job, NOWHERE, "%s holds %s, but parameter %s is %s", value, found, argument->name, wanted);
     return array.cells;
@@ -81,7 +74,7 @@ static const void *const *read_inputs(Job *job, Request *request, const Signatur
         if (argument->role == ROLE_RESULT) continue;
         if (!values[i])
             FAIL_USAGE(job, request, "%s needs %s=VALUE, of type %s", signature->name, argument->name,
-                       type_spelling(job, argument->type, argument->shape));
+                       array_spelling(job, argument->type, argument->shape));
         inputs[i] = read_input(job, request, argument, values[i]);
     }
     return inputs;

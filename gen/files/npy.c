@@ -1,7 +1,7 @@
 /* NumPy's .npy: a magic string, a version, the length of a header, the header, and the cells. The header
  * is a Python dictionary such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }. */
-#include "gen/files/layout.h"
 #include "gen/files/stored.h"
+#include "ir/evaluate.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -82,14 +82,13 @@ static void swap_byte_order(char *cells, int64_t bytes, int size)
         }
 }
 
-static char *from_fortran_order(Job *job, const char *cells, Shape shape, int size)
+static char *from_fortran_order(Job *job, const char *cells, Type type, Shape shape)
 {
     int64_t strides[MAX_RANK];
-    for (int axis = 0; axis < shape.rank; axis++)
-        strides[axis] = axis ? strides[axis - 1] * shape.extents[axis - 1] : 1;
-    char *row_major = allocate(job, (size_t)shape_cells(shape), (size_t)size);
-    gather_cells(row_major, cells, shape, strides, size);
-    return row_major;
+    Array from = array_of(cells, shape, column_major_strides(shape, strides));
+    Array to = array_of(allocate(job, (size_t)array_bytes(type, shape), 1), shape, NULL);
+    evaluate_copy(type, shape, &from, &to);
+    return to.cells;
 }
 
 StoredArray read_npy(Job *job, Place place, const char *path)
@@ -105,7 +104,7 @@ StoredArray read_npy(Job *job, Place place, const char *path)
              path, present, bytes);
     char *cells = memmove(file.bytes, scanner.end, (size_t)bytes); /* aligns them */
     if (header.big_endian) swap_byte_order(cells, bytes, header.encoding->size);
-    if (header.fortran_order) cells = from_fortran_order(job, cells, header.shape, header.encoding->size);
+    if (header.fortran_order) cells = from_fortran_order(job, cells, header.encoding->type, header.shape);
     return decode_cells(job, header.encoding, header.shape, cells);
 }
 
@@ -120,6 +119,6 @@ Text format_npy(Job *job, StoredArray array)
     int start = LENGTH_AT + 2,
         length = (int)round_up(start + (int)header.length + 1, HEADER_ALIGNMENT) - start;
     put(&file, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, length & 0xFF, length >> 8, length - 1, header.bytes);
-    put_bytes(&file, array.cells, (size_t)(shape_cells(array.shape) * encoding->size));
+    put_bytes(&file, array.cells, (size_t)array_bytes(array.type, array.shape));
     return file;
 }

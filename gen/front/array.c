@@ -28,7 +28,8 @@ void check_shape(Evaluator *ev, Type type, Shape shape)
             refuse(ev, "the shape %s has a negative extent", describe_shape(ev, shape));
         room /= MAX(shape.extents[axis], 1);
     }
-    if (!room) refuse(ev, "%s is past the limit of 2^46 bytes for an array", describe_array(ev, type, shape));
+    if (!room)
+        refuse(ev, "%s is past the limit of 2^46 bytes for an array", array_spelling(ev->job, type, shape));
 }
 
 Shape to_shape(Evaluator *ev, Value value)
@@ -214,7 +215,7 @@ void write_window(Evaluator *ev, const Array *array, Window window, Node *value,
     if (!added && window_is_whole(window, value->shape) &&
         shape_cells(value->shape) == shape_cells(node->shape))
         node = graph_reshape(graph_of(ev), value, node->shape);
-    else if (shape_cells(value->shape))
+    else
         node = graph_update(graph_of(ev), node, spread_lookups(ev, value->shape, window), value, added);
     set_contents(ev, storage, node);
 }

@@ -6,17 +6,15 @@
 #include <math.h>
 #include <string.h>
 
-static Value builtin_len(Evaluator *ev, Value *args, int variant)
+static Value builtin_len(Evaluator *ev, Value *args)
 {
-    (void)variant;
     if (args[0].kind == VALUE_ITERATOR) refuse(ev, "an iterator has no length");
     return length_of(ev, iterate(ev, args[0]));
 }
 
 /* int(), which also turns an integer argument into a number that varies. */
-static Value builtin_int(Evaluator *ev, Value *args, int variant)
+static Value builtin_int(Evaluator *ev, Value *args)
 {
-    (void)variant;
     Value value = args[0];
     if (value.kind == VALUE_VARYING && number_type(value) != TYPE_F64) return unary(ev, OPERATOR_ADD, value);
     value = known_number(ev, value);
@@ -26,9 +24,8 @@ static Value builtin_int(Evaluator *ev, Value *args, int variant)
     return INT_VALUE((int64_t)bits_of_number(ev, TYPE_I64, value));
 }
 
-static Value builtin_float(Evaluator *ev, Value *args, int variant)
+static Value builtin_float(Evaluator *ev, Value *args)
 {
-    (void)variant;
     Value value = args[0];
     if (value.kind == VALUE_VARYING) return binary(ev, OPERATOR_MUL, value, FLOAT_VALUE(1));
     if (value.kind != VALUE_STRING) return FLOAT_VALUE(to_real(ev, value, "the argument"));
@@ -46,12 +43,11 @@ static Value range_bound(Evaluator *ev, Value bound)
                                           : TYPE_F64;
     if (type_is_float(type) || (bound.kind == VALUE_ARRAY && bound.array->shape.rank))
         refuse(ev, "a bound must be an integer, not %s", describe(ev, bound));
-    return builtin_int(ev, &bound, 0);
+    return builtin_int(ev, &bound);
 }
 
-static Value builtin_range(Evaluator *ev, Value *args, int variant)
+static Value builtin_range(Evaluator *ev, Value *args)
 {
-    (void)variant;
     bool has_start = args[1].kind != VALUE_UNSET;
     Value start = has_start ? range_bound(ev, args[0]) : INT_VALUE(0),
           stop = range_bound(ev, args[has_start]);
@@ -66,17 +62,15 @@ static Value builtin_range(Evaluator *ev, Value *args, int variant)
     return new_range(ev, start, count, step);
 }
 
-static Value builtin_reversed(Evaluator *ev, Value *args, int variant)
+static Value builtin_reversed(Evaluator *ev, Value *args)
 {
-    (void)variant;
     if (args[0].kind == VALUE_ITERATOR) refuse(ev, "an iterator cannot be reversed: make a list of it");
     args[0] = iterate(ev, args[0]);
     return new_iterator(ev, (Iterator){{args, 1}, .reversed_from = length_of(ev, args[0])});
 }
 
-static Value builtin_enumerate(Evaluator *ev, Value *args, int variant)
+static Value builtin_enumerate(Evaluator *ev, Value *args)
 {
-    (void)variant;
     Value items = iterate(ev, args[0]);
     args[0] =
         new_range(ev, is_given(args[1]) ? range_bound(ev, args[1]) : INT_VALUE(0), INT_VALUE(INT64_MAX), 1);
@@ -86,9 +80,8 @@ static Value builtin_enumerate(Evaluator *ev, Value *args, int variant)
     return new_iterator(ev, (Iterator){{args, 2}, .zipped = true});
 }
 
-static Value builtin_zip(Evaluator *ev, Value *args, int variant)
+static Value builtin_zip(Evaluator *ev, Value *args)
 {
-    (void)variant;
     Values sources = args[0].sequence->items;
     EACH(source, sources) {
         *source = iterate(ev, *source);
@@ -105,9 +98,8 @@ static Value builtin_collect(Evaluator *ev, Value *args, int kind)
                         args[0].kind == VALUE_UNSET ? (Values){0} : items_of(ev, args[0]));
 }
 
-static Value builtin_slice(Evaluator *ev, Value *args, int variant)
+static Value builtin_slice(Evaluator *ev, Value *args)
 {
-    (void)variant;
     if (args[1].kind == VALUE_UNSET) {
         args[1] = args[0];
         args[0] = NONE_VALUE;
@@ -115,17 +107,15 @@ static Value builtin_slice(Evaluator *ev, Value *args, int variant)
     return new_sequence(ev, VALUE_SLICE, (Values){args, 3});
 }
 
-static Value builtin_str(Evaluator *ev, Value *args, int variant)
+static Value builtin_str(Evaluator *ev, Value *args)
 {
-    (void)variant;
     Text text = {ev->job};
     put_value(ev, &text, args[0], NULL);
     return STRING_VALUE(text_string(&text));
 }
 
-static Value builtin_isinstance(Evaluator *ev, Value *args, int variant)
+static Value builtin_isinstance(Evaluator *ev, Value *args)
 {
-    (void)variant;
     static const struct {
         const char *name;
         ValueKind kind;
@@ -173,16 +163,14 @@ static Value builtin_extreme(Evaluator *ev, Value *args, int beats)
     return best;
 }
 
-static Value builtin_abs(Evaluator *ev, Value *args, int variant)
+static Value builtin_abs(Evaluator *ev, Value *args)
 {
-    (void)variant;
     if (args[0].kind == VALUE_FLOAT) return FLOAT_VALUE(fabs(args[0].real));
     return unary(ev, to_integer(ev, args[0], "the argument") < 0 ? OPERATOR_SUB : OPERATOR_ADD, args[0]);
 }
 
-static Value builtin_pow(Evaluator *ev, Value *args, int variant)
+static Value builtin_pow(Evaluator *ev, Value *args)
 {
-    (void)variant;
     return binary(ev, OPERATOR_POW, args[0], args[1]);
 }
 
@@ -207,12 +195,12 @@ static Value builtin_math(Evaluator *ev, Value *args, int which)
     double x = to_real(ev, args[0], "the argument");
     Value result = FLOAT_VALUE(functions[which](x));
     if (isfinite(x) && !isfinite(result.real)) refuse(ev, "the argument is out of range");
-    return which <= MATH_floor ? builtin_int(ev, &result, 0) : result;
+    return which <= MATH_floor ? builtin_int(ev, &result) : result;
 }
 
 #define MATH_ROW(name) \
     { \
-        "math." #name, "x", builtin_math, MATH_##name \
+        "math." #name, "x", .run_as = builtin_math, MATH_##name \
     }
 
 const Builtin python_builtins[] = {
@@ -225,18 +213,18 @@ const Builtin python_builtins[] = {
     {"python.reversed", "sequence", builtin_reversed},
     {"python.enumerate", "iterable start=", builtin_enumerate},
     {"python.zip", "*iterables strict=", builtin_zip},
-    {"python.list", "iterable=", builtin_collect, VALUE_LIST},
-    {"python.tuple", "iterable=", builtin_collect, VALUE_TUPLE},
+    {"python.list", "iterable=", .run_as = builtin_collect, VALUE_LIST},
+    {"python.tuple", "iterable=", .run_as = builtin_collect, VALUE_TUPLE},
     {"python.isinstance", "obj classes", builtin_isinstance},
-    {"python.sum", "iterable start=", builtin_total, OPERATOR_ADD},
-    {"python.min", "*items", builtin_extreme, OPERATOR_LT},
-    {"python.max", "*items", builtin_extreme, OPERATOR_GT},
+    {"python.sum", "iterable start=", .run_as = builtin_total, OPERATOR_ADD},
+    {"python.min", "*items", .run_as = builtin_extreme, OPERATOR_LT},
+    {"python.max", "*items", .run_as = builtin_extreme, OPERATOR_GT},
     {"python.abs", "x", builtin_abs},
     {"python.pow", "base exp", builtin_pow},
-    {"list.append", "self item", list_grow_by, false},
-    {"list.extend", "self iterable", list_grow_by, true},
-    {"math.prod", "iterable * start=", builtin_total, OPERATOR_MUL},
-    {"_product", "iterable * start=", builtin_total, OPERATOR_MUL},
+    {"list.append", "self item", .run_as = list_grow_by, false},
+    {"list.extend", "self iterable", .run_as = list_grow_by, true},
+    {"math.prod", "iterable * start=", .run_as = builtin_total, OPERATOR_MUL},
+    {"_product", "iterable * start=", .run_as = builtin_total, OPERATOR_MUL},
     MATH_FUNCTIONS(MATH_ROW),
     {0},
 };

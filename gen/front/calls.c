@@ -77,7 +77,7 @@ Value call_value(Evaluator *ev, Value callee, const Passed *arguments, int count
         ev->at.scope = caller;
         ev->at.call_depth = depth;
     } else {
-        result = builtin->run(ev, slots, builtin->variant);
+        result = builtin->run ? builtin->run(ev, slots) : builtin->run_as(ev, slots, builtin->variant);
     }
     ev->at.library_call = library_call;
     return result;

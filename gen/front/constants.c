@@ -14,11 +14,6 @@ enum { OF_ARGUMENTS = -2, OF_A_LOOP = -1 };
 /* The terms of a fold are never stored, but they take time, so they weigh a little. */
 enum { TERMS_A_BYTE = 16 };
 
-static int64_t bytes_of(const Node *node)
-{
-    return shape_cells(node->shape) * type_size(node->type);
-}
-
 static int64_t join_weights(int64_t a, int64_t b)
 {
     return a < 0 || b < 0 ? MIN(a, b) : MAX(a, b);
@@ -30,7 +25,8 @@ static int64_t weigh(const int64_t *weights, const Node *node)
     if (node->kind == NODE_COUNTER) return node->loop->limit ? OF_ARGUMENTS : OF_A_LOOP;
     if (node->kind == NODE_CARRIED)
         return MIN(OF_A_LOOP, weights[node->loop->states.at[node->slot].initial->id]);
-    int64_t weight = node->kind == NODE_VIEW || node->kind == NODE_CONSTANT ? 0 : bytes_of(node);
+    int64_t weight =
+        node->kind == NODE_VIEW || node->kind == NODE_CONSTANT ? 0 : array_bytes(node->type, node->shape);
     if (node->kind == NODE_FOLD) weight = MAX(weight, shape_cells(node->args[0]->shape) / TERMS_A_BYTE);
     for (int i = 0; i < MAX_OPERANDS && node->args[i]; i++)
         weight = join_weights(weight, weights[node->args[i]->id]);
@@ -66,7 +62,7 @@ const void *constant_cells(Evaluator *ev, const Node *node)
     if (node->kind == NODE_CONSTANT) return node->data;
     int64_t weight = weight_of(ev, node);
     if (weight < 0) return NULL;
-    expect_bytes(ev, MAX(weight, bytes_of(node)), 1);
+    expect_bytes(ev, MAX(weight, array_bytes(node->type, node->shape)), 1);
     const void *cells = interpret_constant(ev->job, graph_of(ev), node);
     expect_bytes(ev, 0, 1);
     return cells;
@@ -76,8 +72,7 @@ Node *import_constant(Evaluator *ev, Storage *storage)
 {
     if (storage->trace != &ev->top_level) refuse(ev, "this array belongs to another kernel");
     Node *node = storage->node;
-    bool plain_view =
-        node->kind == NODE_VIEW && node->args[0]->kind == NODE_CONSTANT && !node->window.lookups.count;
+    bool plain_view = node_is_plain_view(node) && node->args[0]->kind == NODE_CONSTANT;
     if (node->kind != NODE_CONSTANT && !plain_view) {
         Trace *kernel = ev->trace;
         ev->trace = &ev->top_level;
@@ -119,9 +114,8 @@ Bits bits_of_number(Evaluator *ev, Type type, Value number)
     return bits;
 }
 
-static Value builtin_full(Evaluator *ev, Value *args, int variant)
+static Value builtin_full(Evaluator *ev, Value *args)
 {
-    (void)variant;
     Shape shape = to_shape(ev, args[0]);
     Type type = is_given(args[2]) ? to_type(ev, args[2]) : promote(ev, &args[1], 1);
     check_shape(ev, type, shape);
@@ -130,9 +124,8 @@ static Value builtin_full(Evaluator *ev, Value *args, int variant)
     return array;
 }
 
-static Value builtin_arange(Evaluator *ev, Value *args, int variant)
+static Value builtin_arange(Evaluator *ev, Value *args)
 {
-    (void)variant;
     Value bounds[] = {is_given(args[1]) ? args[0] : INT_VALUE(0), args[is_given(args[1])],
                       is_given(args[2]) ? args[2] : INT_VALUE(1)};
     double reals[3];

@@ -51,7 +51,7 @@ static Value builtin_total(Evaluator *ev, Value *args, int kind)
         Node *keep = read_array(ev, to_array(ev, mask));
         if (keep->type != TYPE_BOOL || !broadcasts_to(keep->shape, terms->shape))
             refuse(ev, "'where' must be bools that broadcast to the shape %s, not %s",
-                   describe_shape(ev, terms->shape), describe_array(ev, keep->type, keep->shape));
+                   describe_shape(ev, terms->shape), array_spelling(ev->job, keep->type, keep->shape));
         keep = graph_broadcast(graph_of(ev), keep, terms->shape);
         terms = graph_pointwise(graph_of(ev), OP_SELECT, type, keep, terms,
                                 filled_like(ev, terms, kind == FOLD_PRODUCT));
@@ -67,11 +67,11 @@ static Value builtin_best(Evaluator *ev, Value *args, int kind)
 }
 
 const Builtin fold_builtins[] = {
-    {"sum", "a axis= dtype= * keepdims= where=", builtin_total, FOLD_SUM},
-    {"prod", "a axis= dtype= * keepdims= where=", builtin_total, FOLD_PRODUCT},
-    {"max", "a axis= * keepdims=", builtin_best, FOLD_MAX},
-    {"min", "a axis= * keepdims=", builtin_best, FOLD_MIN},
-    {"argmax", "a axis= * keepdims=", builtin_best, FOLD_ARGMAX},
-    {"argmin", "a axis= * keepdims=", builtin_best, FOLD_ARGMIN},
+    {"sum", "a axis= dtype= * keepdims= where=", .run_as = builtin_total, FOLD_SUM},
+    {"prod", "a axis= dtype= * keepdims= where=", .run_as = builtin_total, FOLD_PRODUCT},
+    {"max", "a axis= * keepdims=", .run_as = builtin_best, FOLD_MAX},
+    {"min", "a axis= * keepdims=", .run_as = builtin_best, FOLD_MIN},
+    {"argmax", "a axis= * keepdims=", .run_as = builtin_best, FOLD_ARGMAX},
+    {"argmin", "a axis= * keepdims=", .run_as = builtin_best, FOLD_ARGMIN},
     {0},
 };

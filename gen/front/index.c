@@ -40,7 +40,7 @@ static void add_lookup(Evaluator *ev, Selection *selection, Node *index, int64_t
     if (index->type == TYPE_BOOL)
         refuse(ev, "a mask as an index would give a shape that is not fixed: use where(mask, a, b)");
     if (type_is_float(index->type) && shape_cells(index->shape))
-        refuse(ev, "an index must be an integer, not %s", describe_array(ev, index->type, index->shape));
+        refuse(ev, "an index must be an integer, not %s", array_spelling(ev->job, index->type, index->shape));
     if (extent <= 0 && shape_cells(index->shape))
         refuse(ev, "this index is always out of range for the shape %s",
                describe_shape(ev, selection->array->shape));

@@ -25,7 +25,7 @@ static Node *join_constants(Evaluator *ev, Nodes parts, Shape shape)
     Type type = parts.at[0]->type;
     char *cells = allocate_cells(ev, type, shape), *end = cells;
     EACH(part, parts) {
-        size_t bytes = (size_t)(shape_cells((*part)->shape) * type_size(type));
+        size_t bytes = (size_t)array_bytes(type, (*part)->shape);
         if (bytes) memcpy(end, (*part)->data, bytes);
         end += bytes;
     }
@@ -42,8 +42,7 @@ Node *join_nodes(Evaluator *ev, Nodes parts, Shape shape, int axis)
     for (int i = 0; i + 1 < shape.rank; i++) others[i] = strides[i + (i >= axis)];
     EACH(part, parts) {
         bool has_axis = (*part)->shape.rank == shape.rank;
-        if (shape_cells((*part)->shape))
-            whole = graph_update(graph, whole, (Window){offset, has_axis ? strides : others}, *part, false);
+        whole = graph_update(graph, whole, (Window){offset, has_axis ? strides : others}, *part, false);
         offset += strides[axis] * (has_axis ? (*part)->shape.extents[axis] : 1);
     }
     return whole;
@@ -118,7 +117,7 @@ static Value builtin_join(Evaluator *ev, Value *args, int stacked)
 }
 
 const Builtin join_builtins[] = {
-    {"concat", "arrays axis=", builtin_join, false},
-    {"stack", "arrays axis=", builtin_join, true},
+    {"concat", "arrays axis=", .run_as = builtin_join, false},
+    {"stack", "arrays axis=", .run_as = builtin_join, true},
     {0},
 };

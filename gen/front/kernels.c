@@ -32,23 +32,10 @@ static Kernel *make_kernel(Evaluator *ev, Function *function)
     return kernel;
 }
 
-/* Whether two of its cells might be one. Axes whose strides nest are known to keep them apart. */
-static bool might_overlap(const Argument *type)
-{
-    const int64_t *extents = type->shape.extents, *strides = type->strides;
-    for (int axis = 0; axis < type->shape.rank && shape_cells(type->shape); axis++) {
-        int64_t reach = 0;
-        for (int inner = 0; inner < type->shape.rank; inner++)
-            if (inner != axis && strides[inner] <= strides[axis])
-                reach += (extents[inner] - 1) * strides[inner];
-        if (extents[axis] > 1 && strides[axis] <= reach) return true;
-    }
-    return false;
-}
-
 static void add_argument(Evaluator *ev, Signature *signature, Argument argument, const char *name)
 {
-    if (argument.role != ROLE_INPUT && might_overlap(&argument))
+    Position cells = {0, argument.shape.rank, argument.shape.extents, (int64_t *)argument.strides};
+    if (argument.role != ROLE_INPUT && shape_cells(argument.shape) && !position_is_injective(cells))
         refuse(ev, "'%s' is written, but with the strides %s the shape %s may overlap itself", name,
                describe_shape(ev, (Shape){argument.shape.rank, argument.strides}),
                describe_shape(ev, argument.shape));
@@ -104,9 +91,8 @@ static Kernel *decorated_kernel(Evaluator *ev, Value value)
     return make_kernel(ev, value.function);
 }
 
-static Value builtin_export(Evaluator *ev, Value *args, int variant)
+static Value builtin_export(Evaluator *ev, Value *args)
 {
-    (void)variant;
     if (args[0].kind == VALUE_FUNCTION) {
         decorated_kernel(ev, args[0]);
         return args[0];
@@ -117,16 +103,15 @@ static Value builtin_export(Evaluator *ev, Value *args, int variant)
     return args[1];
 }
 
-static Value builtin_sequential(Evaluator *ev, Value *args, int variant)
+static Value builtin_sequential(Evaluator *ev, Value *args)
 {
-    (void)variant;
     decorated_kernel(ev, args[0])->sequential = true;
     return args[0];
 }
 
-static Value builtin_is_sequential(Evaluator *ev, Value *args, int variant)
+static Value builtin_is_sequential(Evaluator *ev, Value *args)
 {
-    (void)args, (void)variant;
+    (void)args;
     return BOOL_VALUE(ev->trace->graph->sequential);
 }
 
@@ -147,8 +132,8 @@ static void add_result(Evaluator *ev, Graph *graph, Value value, Value annotatio
     Type type = promote(ev, operands, is_number(value) ? 2 : 1);
     Node *node = to_node(ev, operands[0], type);
     if (declared && (declared->type != type || !same_shape(declared->shape, node->shape)))
-        refuse(ev, "the result is %s, but its annotation says %s", describe_array(ev, type, node->shape),
-               describe_array(ev, declared->type, declared->shape));
+        refuse(ev, "the result is %s, but its annotation says %s", array_spelling(ev->job, type, node->shape),
+               array_spelling(ev->job, declared->type, declared->shape));
     Argument result = declared ? *declared : (Argument){.type = type, .shape = node->shape};
     if (!declared)
         result.strides = row_major_strides(node->shape, NEW_ARRAY(ev->job, int64_t, node->shape.rank));

@@ -2,14 +2,13 @@
  * only that function of the prelude is parsed. */
 #include "gen/front/library.h"
 
+#include "embedded.h"
 #include "gen/front/array.h"
 
 #include <math.h>
 #include <string.h>
 
-static const char prelude_text[] = {
-#include "embedded/prelude.plan.inc"
-};
+static const char prelude_text[] = EMBEDDED_PRELUDE_PLAN;
 static const Source prelude = {"prelude.plan", prelude_text, sizeof prelude_text - 1};
 
 static const Builtin *const tables[] = {python_builtins,  pointwise_builtins, shape_builtins,

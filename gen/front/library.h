@@ -9,7 +9,9 @@ struct Builtin {
      * an underscore is for the prelude alone. The rest can also be reached through `np`. */
     const char *name;
     const char *parameters; /* "a axis= * keepdims=", as in a `def` without the commas and the defaults */
-    Value (*run)(Evaluator *ev, Value *args, int variant);
+    Value (*run)(Evaluator *ev, Value *args);
+    /* Or else one function serves several names, and is told which. */
+    Value (*run_as)(Evaluator *ev, Value *args, int variant);
     int variant;
 };
 

@@ -71,9 +71,8 @@ static Value load_file(Evaluator *ev, Value name, Value unused, const void *data
     return (Value){VALUE_WEIGHTS, .weights = *known};
 }
 
-static Value builtin_load(Evaluator *ev, Value *args, int variant)
+static Value builtin_load(Evaluator *ev, Value *args)
 {
-    (void)variant;
     return load_file(ev, args[0], NONE_VALUE, NULL);
 }
 

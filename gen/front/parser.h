@@ -1,4 +1,4 @@
-/* What the two halves of the parser share: expressions.c and statements.c. */
+/* What the two halves of the parser share: parse_expressions.c and parse_statements.c. */
 #ifndef KILN_GEN_FRONT_PARSER_H
 #define KILN_GEN_FRONT_PARSER_H
 

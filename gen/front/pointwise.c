@@ -187,9 +187,8 @@ static Value builtin_wave(Evaluator *ev, Value *args, int function)
     return of_constants(ev, (ConstantFunction)function, args, float_type(ev, promote(ev, args, 1)));
 }
 
-static Value builtin_where(Evaluator *ev, Value *args, int variant)
+static Value builtin_where(Evaluator *ev, Value *args)
 {
-    (void)variant;
     Type type = promote(ev, args + 1, 2);
     Node *nodes[3];
     for (int i = 0; i < 3; i++) nodes[i] = to_node(ev, args[i], i ? type : TYPE_BOOL);
@@ -198,9 +197,8 @@ static Value builtin_where(Evaluator *ev, Value *args, int variant)
     return chosen->shape.rank ? new_result(ev, chosen, args, 3) : new_array(ev, chosen);
 }
 
-static Value builtin_multiply_add(Evaluator *ev, Value *args, int variant)
+static Value builtin_multiply_add(Evaluator *ev, Value *args)
 {
-    (void)variant;
     Type type = promote(ev, args, 3);
     Node *nodes[3];
     for (int i = 0; i < 3; i++) nodes[i] = to_node(ev, args[i], type);
@@ -223,37 +221,36 @@ static Value builtin_convert(Evaluator *ev, Value *args, int conversion)
                                                                          : new_array(ev, node);
 }
 
-static Value builtin_result_type(Evaluator *ev, Value *args, int variant)
+static Value builtin_result_type(Evaluator *ev, Value *args)
 {
-    (void)variant;
     return type_value(promote(ev, args[0].sequence->items.at, args[0].sequence->items.count));
 }
 
 const Builtin pointwise_builtins[] = {
-    {"add", "x1 x2", builtin_operator, OPERATOR_ADD},
-    {"subtract", "x1 x2", builtin_operator, OPERATOR_SUB},
-    {"multiply", "x1 x2", builtin_operator, OPERATOR_MUL},
-    {"divide", "x1 x2", builtin_operator, OPERATOR_DIV},
-    {"power", "x1 x2", builtin_operator, OPERATOR_POW},
-    {"matmul", "x1 x2", builtin_operator, OPERATOR_MATMUL},
-    {"maximum", "x1 x2", builtin_extreme, OP_MAXIMUM},
-    {"minimum", "x1 x2", builtin_extreme, OP_MINIMUM},
-    {"abs", "x", builtin_function, OP_ABS},
-    {"sqrt", "x", builtin_function, OP_SQRT},
-    {"exp", "x", builtin_function, OP_EXP},
-    {"log", "x", builtin_function, OP_LOG},
-    {"tanh", "x", builtin_function, OP_TANH},
-    {"erf", "x", builtin_function, OP_ERF},
-    {"_decay", "x", builtin_function, OP_DECAY},
-    {"_damping", "x", builtin_function, OP_DAMPING},
-    {"_gelu", "x", builtin_function, OP_GELU},
-    {"sin", "x", builtin_wave, OF_SIN},
-    {"cos", "x", builtin_wave, OF_COS},
+    {"add", "x1 x2", .run_as = builtin_operator, OPERATOR_ADD},
+    {"subtract", "x1 x2", .run_as = builtin_operator, OPERATOR_SUB},
+    {"multiply", "x1 x2", .run_as = builtin_operator, OPERATOR_MUL},
+    {"divide", "x1 x2", .run_as = builtin_operator, OPERATOR_DIV},
+    {"power", "x1 x2", .run_as = builtin_operator, OPERATOR_POW},
+    {"matmul", "x1 x2", .run_as = builtin_operator, OPERATOR_MATMUL},
+    {"maximum", "x1 x2", .run_as = builtin_extreme, OP_MAXIMUM},
+    {"minimum", "x1 x2", .run_as = builtin_extreme, OP_MINIMUM},
+    {"abs", "x", .run_as = builtin_function, OP_ABS},
+    {"sqrt", "x", .run_as = builtin_function, OP_SQRT},
+    {"exp", "x", .run_as = builtin_function, OP_EXP},
+    {"log", "x", .run_as = builtin_function, OP_LOG},
+    {"tanh", "x", .run_as = builtin_function, OP_TANH},
+    {"erf", "x", .run_as = builtin_function, OP_ERF},
+    {"_decay", "x", .run_as = builtin_function, OP_DECAY},
+    {"_damping", "x", .run_as = builtin_function, OP_DAMPING},
+    {"_gelu", "x", .run_as = builtin_function, OP_GELU},
+    {"sin", "x", .run_as = builtin_wave, OF_SIN},
+    {"cos", "x", .run_as = builtin_wave, OF_COS},
     {"where", "condition x y", builtin_where},
     {"_multiply_add", "a b c", builtin_multiply_add},
-    {"astype", "x dtype", builtin_convert, AS_TYPE},
-    {"array", "object dtype=", builtin_convert, AS_COPY},
-    {"asarray", "a dtype=", builtin_convert, AS_ARRAY},
+    {"astype", "x dtype", .run_as = builtin_convert, AS_TYPE},
+    {"array", "object dtype=", .run_as = builtin_convert, AS_COPY},
+    {"asarray", "a dtype=", .run_as = builtin_convert, AS_ARRAY},
     {"result_type", "*arrays", builtin_result_type},
     {0},
 };

@@ -345,9 +345,8 @@ static Node *contract_all(Product *product)
     return contract_in_best_order(product).node;
 }
 
-static Value builtin_einsum(Evaluator *ev, Value *args, int variant)
+static Value builtin_einsum(Evaluator *ev, Value *args)
 {
-    (void)variant;
     const char *subscripts = to_string(ev, args[0], "the first argument"), *arrow = strstr(subscripts, "->");
     const char *term = subscripts, *inputs_end = arrow ? arrow : subscripts + strlen(subscripts);
     Values operands = args[1].sequence->items;

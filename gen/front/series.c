@@ -40,7 +40,7 @@ static void pin(const Evaluator *ev, const Array *original, const RolledLoop *lo
 /* A sparse constant must stay by itself, for its zeros to be skipped. */
 static bool is_dense_constant(Evaluator *ev, const Node *node)
 {
-    const Node *source = node->kind == NODE_VIEW && !node->window.lookups.count ? node->args[0] : node;
+    const Node *source = node_is_plain_view(node) ? node->args[0] : node;
     const void *known = constant_cells(ev, source);
     if (!known || node->shape.rank < 2) return known != NULL;
     int64_t cells = shape_cells(source->shape), nonzeros = 0;

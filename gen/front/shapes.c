@@ -51,9 +51,8 @@ bool broadcasts_to(Shape from, Shape to)
     return true;
 }
 
-static Value builtin_broadcast_to(Evaluator *ev, Value *args, int variant)
+static Value builtin_broadcast_to(Evaluator *ev, Value *args)
 {
-    (void)variant;
     const Array *array = to_array(ev, args[0]);
     Shape shape = to_shape(ev, args[1]);
     if (!broadcasts_to(array->shape, shape))
@@ -67,9 +66,8 @@ static Value builtin_broadcast_to(Evaluator *ev, Value *args, int variant)
 }
 
 /* Every run of `size` cells along an axis, with a new last axis along the run. */
-static Value builtin_sliding(Evaluator *ev, Value *args, int variant)
+static Value builtin_sliding(Evaluator *ev, Value *args)
 {
-    (void)variant;
     const Array *array = args[0].array;
     int rank = array->shape.rank, axis = to_axis(ev, args[1], array->shape);
     int64_t extents[MAX_AXES], strides[MAX_AXES];
@@ -127,53 +125,47 @@ Value reshape(Evaluator *ev, Value value, Value new_shape)
     return restrided_view(ev, array, shape, strides);
 }
 
-static Value builtin_reshape(Evaluator *ev, Value *args, int variant)
+static Value builtin_reshape(Evaluator *ev, Value *args)
 {
-    (void)variant;
     return reshape(ev, args[0], args[1]);
 }
 
 /* Unlike a reshape, NumPy's is a view only of contiguous cells. */
-static Value builtin_ravel(Evaluator *ev, Value *args, int variant)
+static Value builtin_ravel(Evaluator *ev, Value *args)
 {
-    (void)variant;
     const Array *array = to_array(ev, args[0]);
     if (window_is_whole((Window){0, array->window.strides}, array->shape))
         return reshape(ev, args[0], INT_VALUE(-1));
     return new_relative(ev, array, (Shape){1, &(int64_t){shape_cells(array->shape)}});
 }
 
-static Value builtin_copy(Evaluator *ev, Value *args, int variant)
+static Value builtin_copy(Evaluator *ev, Value *args)
 {
-    (void)variant;
     const Array *array = to_array(ev, args[0]);
     return array->scalar ? args[0] : new_array(ev, read_array(ev, array));
 }
 
-static Value builtin_add_at(Evaluator *ev, Value *args, int variant)
+static Value builtin_add_at(Evaluator *ev, Value *args)
 {
-    (void)variant;
     if (args[0].kind != VALUE_ARRAY) refuse(ev, "expected an array, not %s", describe(ev, args[0]));
     assign_to_array(ev, args[0].array, args[1], args[2], true);
     return NONE_VALUE;
 }
 
-static Value builtin_axis(Evaluator *ev, Value *args, int variant)
+static Value builtin_axis(Evaluator *ev, Value *args)
 {
-    (void)variant;
     return INT_VALUE(to_axis(ev, args[0], to_shape(ev, args[1])));
 }
 
 /* A new array with the first's cells, in whatever layout NumPy would have given the second's results. */
-static Value builtin_laid_out_like(Evaluator *ev, Value *args, int variant)
+static Value builtin_laid_out_like(Evaluator *ev, Value *args)
 {
-    (void)variant;
     return args[0].array->shape.rank ? new_result(ev, read_array(ev, args[0].array), &args[1], 1) : args[0];
 }
 
 const Builtin shape_builtins[] = {
-    {"permute_dims", "a axes=", builtin_permute, false},
-    {"matrix_transpose", "x", builtin_permute, true},
+    {"permute_dims", "a axes=", .run_as = builtin_permute, false},
+    {"matrix_transpose", "x", .run_as = builtin_permute, true},
     {"broadcast_to", "array shape", builtin_broadcast_to},
     {"reshape", "a shape", builtin_reshape},
     {"ravel", "a", builtin_ravel},

@@ -73,7 +73,7 @@ void put_value(Evaluator *ev, Text *out, Value value, const char *format)
     } else if (is_sequence(value)) {
         put_sequence(ev, out, value);
     } else if (value.kind == VALUE_TYPE) {
-        put(out, "%s", describe_array(ev, value.type->type, value.type->shape));
+        put(out, "%s", array_spelling(ev->job, value.type->type, value.type->shape));
     } else {
         refuse(ev, "%s cannot be put in a string", describe(ev, value));
     }

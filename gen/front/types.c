@@ -56,12 +56,7 @@ static void set_layout(Evaluator *ev, Argument *type, Layout layout)
 static void set_column_major(Evaluator *ev, Argument *type)
 {
     set_layout(ev, type, LAYOUT_COLUMN_MAJOR);
-    int64_t *strides = NEW_ARRAY(ev->job, int64_t, type->shape.rank), stride = 1;
-    for (int axis = 0; axis < type->shape.rank; axis++) {
-        strides[axis] = stride;
-        stride *= MAX(type->shape.extents[axis], 1);
-    }
-    type->strides = strides;
+    type->strides = column_major_strides(type->shape, NEW_ARRAY(ev->job, int64_t, type->shape.rank));
 }
 
 static void set_strides(Evaluator *ev, Argument *type, Value given)
@@ -69,7 +64,7 @@ static void set_strides(Evaluator *ev, Argument *type, Value given)
     set_layout(ev, type, LAYOUT_STRIDED);
     Shape strides = to_shape(ev, given), shape = type->shape;
     const char *both = formatted(ev->job, "the strides %s of %s", describe_shape(ev, strides),
-                                 describe_array(ev, type->type, shape));
+                                 array_spelling(ev->job, type->type, shape));
     if (strides.rank != shape.rank) refuse(ev, "%s are not one for each axis", both);
     int64_t room = MAX_ARRAY_BYTES / type_size(type->type) - 1;
     for (int axis = 0; axis < shape.rank; axis++) {

@@ -89,11 +89,6 @@ const char *describe_shape(Evaluator *ev, Shape shape)
     return formatted(ev->job, "[%s]", text_string(&text));
 }
 
-const char *describe_array(Evaluator *ev, Type type, Shape shape)
-{
-    return formatted(ev->job, "%s%s", type_name(type), shape.rank ? describe_shape(ev, shape) : "");
-}
-
 const char *describe(Evaluator *ev, Value value)
 {
     switch (value.kind) {
@@ -119,7 +114,7 @@ const char *describe(Evaluator *ev, Value value)
     case VALUE_WEIGHTS: return "a file of weights";
     case VALUE_ARRAY: break;
     }
-    return describe_array(ev, array_type(value.array), value.array->shape);
+    return array_spelling(ev->job, array_type(value.array), value.array->shape);
 }
 
 Value known_number(Evaluator *ev, Value value)

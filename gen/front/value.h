@@ -150,7 +150,6 @@ Values *edit_list(Evaluator *ev, Value list);
 
 /* For messages: "a string", "f32[2, 3]". */
 const char *describe(Evaluator *ev, Value value);
-const char *describe_array(Evaluator *ev, Type type, Shape shape);
 const char *describe_shape(Evaluator *ev, Shape shape);
 
 /* The Python number that a number or a constant scalar stands for. Any other value is returned as it is. */

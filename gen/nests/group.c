@@ -224,7 +224,7 @@ static void place_update(Grouping *g, Value *value)
 /* Whether the passes write every cell of a state before anything reads it. */
 static bool is_overwritten(const Grouping *g, const GraphLoop *loop, const LoopState *state)
 {
-    const Node *next = value_of(g, state->next)->node;
+    const Node *next = state->next;
     if (loop->limit || next->kind != NODE_UPDATE || next->args[0] != state->carried || next->added ||
         next->window.lookups.count != 1 || value_of(g, next)->users != 1 ||
         value_of(g, state->carried)->users != 1)
@@ -475,8 +475,5 @@ void form_groups(Grouping *g)
         const Node *output = graph->outputs.at[i];
         if (output) deliver_output(g, output, &g->arguments[i]);
     }
-    for (int id = graph->nodes.count - 1; id >= 0; id--) {
-        Value *value = g->values[id];
-        if (value->node->id == id) place(g, value);
-    }
+    for (int id = graph->nodes.count - 1; id >= 0; id--) place(g, &g->values[id]);
 }

@@ -102,7 +102,7 @@ struct Group {
 typedef struct {
     Job *job;
     const Graph *graph;
-    Value **values; /* by node */
+    Value *values; /* by node */
     Slot *arguments;
     Map uses, loops, groups;
     int use_count;
@@ -112,7 +112,7 @@ typedef struct {
 
 static inline Value *value_of(const Grouping *g, const Node *node)
 {
-    return g->values[node->id];
+    return &g->values[node->id];
 }
 
 static inline bool is_early_check(const Value *value)

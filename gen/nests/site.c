@@ -149,18 +149,6 @@ int64_t site_points(const Site *site)
     return points;
 }
 
-bool position_is_injective(Position position)
-{
-    for (int term = 0; term < position.terms; term++) {
-        int64_t step = llabs(position.strides[term]), within = 0;
-        for (int other = 0; other < position.terms; other++)
-            if (other != term && llabs(position.strides[other]) <= step)
-                within += llabs(position.strides[other]) * (position.counts[other] - 1);
-        if (position.counts[term] > 1 && within >= step) return false;
-    }
-    return true;
-}
-
 static bool is_counter(const Node *index)
 {
     while (index->kind == NODE_VIEW) index = index->args[0];

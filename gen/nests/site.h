@@ -57,8 +57,6 @@ void space_order(const Space *space, int *order);
 int64_t site_points(const Site *site);
 /* How many cells it names, if that is easy to tell and no run-time index picks them; else 0. */
 int64_t site_cells(const Site *site);
-/* Whether it is easy to see that no two points of a position name one cell. */
-bool position_is_injective(Position position);
 /* Whether one nest may read and write there: no point reads a cell that another writes. */
 bool site_may_overwrite(const Site *write, const Site *read);
 

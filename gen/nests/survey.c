@@ -12,29 +12,11 @@ static void relate(Value *a, Value *b)
     kin_of(a)->kin = kin_of(b);
 }
 
-/* An update that writes nothing, or everything, is one of its operands. */
-static const Node *same_as(const Node *node)
-{
-    if (node->kind != NODE_UPDATE) return NULL;
-    const Node *written = node->args[1];
-    if (shape_cells(written->shape) == 0) return node->args[0];
-    bool whole = same_shape(node->shape, written->shape) && window_is_whole(node->window, node->shape);
-    return whole && !node->added ? written : NULL;
-}
-
-static void make_values(Grouping *g)
+static void count_users(const Grouping *g)
 {
     Nodes operands = {0};
-    const Node **parameters = NEW_ARRAY(g->job, const Node *, g->graph->signature.arguments.count);
-    EACH(at, g->graph->nodes) {
-        const Node *node = *at,
-                   *same = node->kind == NODE_PARAMETER ? parameters[node->argument] : same_as(node);
-        if (node->kind == NODE_PARAMETER) parameters[node->argument] = node;
-        Value *value = g->values[node->id] = same ? value_of(g, same) : NEW(g->job, Value);
-        if (!same) *value = (Value){node, node->shape, node->scope, .kin = value, .axes = ALL_AXES};
-    }
     EACH(node, g->graph->nodes) {
-        if (same_as(*node) || (*node)->kind == NODE_FINAL) continue;
+        if ((*node)->kind == NODE_FINAL) continue;
         operands.count = 0;
         node_operands(g->job, *node, &operands);
         for (int i = 0; i < operands.count; i++) {
@@ -108,14 +90,14 @@ static void survey_timing(const Grouping *g, Value *value, Nodes *operands)
 
 void survey_graph(Grouping *g)
 {
-    g->values = NEW_ARRAY(g->job, Value *, g->graph->nodes.count);
-    make_values(g);
+    g->values = NEW_ARRAY(g->job, Value, g->graph->nodes.count);
+    count_users(g);
     Nodes operands = {0};
     EACH(at, g->graph->nodes) {
         const Node *node = *at;
         Value *value = value_of(g, node);
-        if (value->node != node) continue;
-        value->flat = true;
+        *value = (Value){node,         node->shape,  node->scope,     value->users,
+                         .kin = value, .flat = true, .axes = ALL_AXES};
         if (node->kind == NODE_VIEW) survey_view(g, value);
         if (node->kind == NODE_POINTWISE) survey_pointwise(g, value);
         if (node->kind == NODE_UPDATE) survey_update(g, value);

@@ -13,14 +13,9 @@
 
 enum { MOST_VIEWS = 4 }; /* followed, of a chain that does not merge */
 
-static bool is_plain_view(const Node *node)
-{
-    return node->kind == NODE_VIEW && !node->window.lookups.count;
-}
-
 static bool repeats_along(const Node *node, int axis)
 {
-    return is_plain_view(node) && node->shape.extents[axis] > 1 && node->window.strides[axis] == 0;
+    return node_is_plain_view(node) && node->shape.extents[axis] > 1 && node->window.strides[axis] == 0;
 }
 
 static bool is_broadcast(const Node *node)
@@ -36,19 +31,7 @@ typedef struct {
     int at[MAX_AXES];
 } Axes;
 
-/* The view of `x` with those axes, at index 0 of the others. */
-static Node *on_axes(Graph *graph, Node *x, const Axes *axes)
-{
-    int64_t dense[MAX_AXES], extents[MAX_AXES], strides[MAX_AXES];
-    row_major_strides(x->shape, dense);
-    for (int i = 0; i < axes->count; i++) {
-        extents[i] = x->shape.extents[axes->at[i]];
-        strides[i] = dense[axes->at[i]];
-    }
-    return graph_view(graph, x, (Shape){axes->count, extents}, (Window){0, strides});
-}
-
-/* The way back, to `shape`. */
+/* Undoes graph_on_axes, back to `shape`. */
 static Node *from_axes(Graph *graph, Node *x, const Axes *axes, Shape shape)
 {
     int64_t dense[MAX_AXES], strides[MAX_AXES] = {0};
@@ -60,12 +43,8 @@ static Node *from_axes(Graph *graph, Node *x, const Axes *axes, Shape shape)
 /* Where a cell of a view lies in the array that is beneath all views. */
 static int64_t cell_beneath(const Node *node, int64_t cell)
 {
-    for (int depth = 0; is_plain_view(node) && depth < MOST_VIEWS; node = node->args[0], depth++) {
-        int64_t position = node->window.offset;
-        for (int axis = node->shape.rank - 1; axis >= 0; cell /= node->shape.extents[axis--])
-            position += cell % node->shape.extents[axis] * node->window.strides[axis];
-        cell = position;
-    }
+    for (int depth = 0; node_is_plain_view(node) && depth < MOST_VIEWS; node = node->args[0], depth++)
+        cell = node->window.offset + strided_position(node->shape, node->window.strides, cell);
     return cell;
 }
 
@@ -135,7 +114,8 @@ static Node *simplify_pointwise(Graph *graph, const Node *node)
     if (node->op == OP_CONVERT && node->type == node->args[0]->type) return node->args[0];
     Axes axes = natural_axes(node);
     Node *args[MAX_OPERANDS] = {0};
-    for (int i = 0; i < op_operands(node->op); i++) args[i] = on_axes(graph, node->args[i], &axes);
+    for (int i = 0; i < op_operands(node->op); i++)
+        args[i] = graph_on_axes(graph, node->args[i], axes.count, axes.at);
     Node *result = graph_pointwise(graph, node->op, node->type, args[0], args[1], args[2]);
     return from_axes(graph, result, &axes, node->shape);
 }
@@ -143,7 +123,7 @@ static Node *simplify_pointwise(Graph *graph, const Node *node)
 /* A constant, or a view of one, that holds one value becomes a filled array. */
 static Node *as_filled(Graph *graph, const Node *node)
 {
-    const Node *constant = is_plain_view(node) ? node->args[0] : node;
+    const Node *constant = node_is_plain_view(node) ? node->args[0] : node;
     if (constant->kind != NODE_CONSTANT) return NULL;
     Bits first = cell_load(node->type, constant->data, node->window.offset);
     for (int axis = 0; node != constant && axis < node->shape.rank; axis++)
@@ -175,24 +155,15 @@ static Node *assemble_as_made(Graph *graph, const Node *node)
     if (!writes_box(node)) return NULL;
     Axes axes = first_axes(node->shape.rank);
     sort_as_made(&axes, is_broadcast(base) ? value : base);
-    base = on_axes(graph, base, &axes);
+    base = graph_on_axes(graph, base, axes.count, axes.at);
     int64_t dense[MAX_AXES], strides[MAX_AXES], offset = 0;
     row_major_strides(node->shape, dense);
     row_major_strides(base->shape, strides);
     for (int i = 0; i < axes.count; i++)
         offset += node->window.offset / dense[axes.at[i]] % base->shape.extents[i] * strides[i];
-    Node *result =
-        graph_update(graph, base, (Window){offset, strides}, on_axes(graph, value, &axes), node->added);
+    Node *result = graph_update(graph, base, (Window){offset, strides},
+                                graph_on_axes(graph, value, axes.count, axes.at), node->added);
     return from_axes(graph, result, &axes, node->shape);
-}
-
-static Node *simplify_update(Graph *graph, const Node *node, bool any_layout)
-{
-    Node *value = node->args[1];
-    if (shape_cells(value->shape) == 0) return node->args[0];
-    if (!node->added && same_shape(value->shape, node->shape) && window_is_whole(node->window, node->shape))
-        return value;
-    return any_layout ? assemble_as_made(graph, node) : NULL;
 }
 
 /* Pooling keeps the order of its image. */
@@ -206,8 +177,8 @@ static Node *simplify_fold(Graph *graph, const Node *node, bool any_layout)
     Axes kept = first_axes(node->shape.rank), all = first_axes(terms->shape.rank);
     sort_as_made(&kept, terms);
     memcpy(all.at, kept.at, (size_t)kept.count * sizeof *kept.at);
-    Node *result =
-        graph_ordered_fold(graph, node->fold, all.count - kept.count, on_axes(graph, terms, &all), NULL);
+    Node *result = graph_ordered_fold(graph, node->fold, all.count - kept.count,
+                                      graph_on_axes(graph, terms, all.count, all.at), NULL);
     return from_axes(graph, result, &kept, node->shape);
 }
 
@@ -219,7 +190,7 @@ static Node *simplify_node(Graph *graph, const Node *node, void *before_fold)
     case NODE_CONSTANT:
     case NODE_VIEW: return as_filled(graph, node);
     case NODE_POINTWISE: return simplify_pointwise(graph, node);
-    case NODE_UPDATE: return simplify_update(graph, node, any_layout);
+    case NODE_UPDATE: return any_layout ? assemble_as_made(graph, node) : NULL;
     case NODE_FOLD: return simplify_fold(graph, node, any_layout);
     case NODE_PARAMETER:
     case NODE_CHECK:

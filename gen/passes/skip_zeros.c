@@ -25,17 +25,9 @@ static Shape shape_of(const Axes *axes)
     return (Shape){axes->rank, axes->extents};
 }
 
-static int64_t position_of(const Axes *axes, const int64_t *strides, int64_t point)
-{
-    int64_t position = 0;
-    for (int axis = axes->rank - 1; axis >= 0; point /= axes->extents[axis--])
-        position += point % axes->extents[axis] * strides[axis];
-    return position;
-}
-
 static bool describe(const Node *dot, const Node *operand, Product *p)
 {
-    bool view = operand->kind == NODE_VIEW && !operand->window.lookups.count;
+    bool view = node_is_plain_view(operand);
     const Node *constant = view ? operand->args[0] : operand;
     if (constant->kind != NODE_CONSTANT || shape_cells(operand->shape) == 0) return false;
     *p = (Product){constant, operand->window.offset};
@@ -56,8 +48,8 @@ static bool describe(const Node *dot, const Node *operand, Product *p)
 /* The constant's entry, with either zero as 0. */
 static Bits entry(const Product *p, int64_t row, int64_t term)
 {
-    int64_t position =
-        position_of(&p->rows, p->rows.constant, row) + position_of(&p->terms, p->terms.constant, term);
+    int64_t position = strided_position(shape_of(&p->rows), p->rows.constant, row) +
+                       strided_position(shape_of(&p->terms), p->terms.constant, term);
     Bits bits = cell_load(p->constant->type, p->constant->data, p->offset + position);
     return bits_to_double(p->constant->type, bits) == 0 ? 0 : bits;
 }
@@ -86,13 +78,13 @@ static Node *expand(Graph *graph, const Node *dot, const Product *p, Node *other
         for (int64_t term = 0; term < shape_cells(shape_of(&p->terms)); term++) {
             Bits factor = entry(p, row, term);
             if (!factor) continue;
-            int64_t at =
-                position_of(&p->rows, p->rows.other, row) + position_of(&p->terms, p->terms.other, term);
+            int64_t at = strided_position(shape_of(&p->rows), p->rows.other, row) +
+                         strided_position(shape_of(&p->terms), p->terms.other, term);
             total = graph_pointwise(graph, OP_FMA, dot->type,
                                     graph_view(graph, other, whole, (Window){at, p->whole.other}),
                                     graph_filled(graph, dot->type, whole, factor), total);
         }
-        Window place = {position_of(&p->rows, p->rows.result, row), p->whole.result};
+        Window place = {strided_position(shape_of(&p->rows), p->rows.result, row), p->whole.result};
         result = graph_update(graph, result, place, total, false);
     }
     return result;

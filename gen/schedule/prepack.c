@@ -2,6 +2,7 @@
 
 #include "gen/schedule/panel.h"
 #include "gen/schedule/transform.h"
+#include "ir/evaluate.h"
 #include "ir/target.h"
 
 #include <string.h>
@@ -32,18 +33,6 @@ static void **slot_for(Job *job, Map *map, const Nest *copy)
     return map_slot(job, map, key.bytes, key.length);
 }
 
-static void run_copy(const Nest *copy, int axis, char *to, const char *from)
-{
-    const Access *load = copy->exprs.at[0].access, *store = copy->exprs.at[1].access;
-    int64_t size = type_size(load->buffer->type);
-    if (axis == copy->rank) {
-        memcpy(to, from, (size_t)size);
-        return;
-    }
-    for (int64_t i = 0; i < copy->extents[axis]; i++)
-        run_copy(copy, axis + 1, to + i * store->strides[axis] * size, from + i * load->strides[axis] * size);
-}
-
 static const Buffer *packed_constant(Prepacker *packer, const Nest *copy, int64_t cells)
 {
     const Buffer **known = (const Buffer **)slot_for(packer->job, packer->constants, copy);
@@ -51,7 +40,11 @@ static const Buffer *packed_constant(Prepacker *packer, const Nest *copy, int64_
     const Access *from = copy->exprs.at[0].access;
     Type type = from->buffer->type;
     char *data = allocate(packer->job, (size_t)cells, (size_t)type_size(type));
-    run_copy(copy, 0, data, (const char *)from->buffer->data + from->offset * type_size(type));
+    Shape shape = {copy->rank, copy->extents};
+    Array plain = array_of(from->buffer->data, shape, from->strides),
+          panels = array_of(data, shape, copy->exprs.at[1].access->strides);
+    plain.offset = from->offset;
+    evaluate_copy(type, shape, &plain, &panels);
     return *known = duplicate(packer->job, &(Buffer){BUFFER_CONSTANT, type, cells, .data = data}, 1,
                               sizeof(Buffer));
 }

@@ -21,8 +21,8 @@ static Sketch square_plus_itself(Job *job)
 static bool runs_and_goes(Loaded *loaded)
 {
     double in = 3, out = 0;
-    bool right = ((KernelOf2 *)loaded->find(loaded, "f"))(&in, &out) == KILN_OK && out == 12;
-    loaded->release(loaded);
+    bool right = ((KernelOf2 *)loaded_find(loaded, "f"))(&in, &out) == KILN_OK && out == 12;
+    loaded_release(loaded);
     return right;
 }
 

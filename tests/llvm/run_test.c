@@ -17,11 +17,11 @@ static int lanes_of(TargetId target, Type type)
 static int run(Sketch *s, const void *in, void *out)
 {
     Loaded *loaded = load_through_orc(s->b.job, sketch_module(s));
-    KernelOf2 *f = (KernelOf2 *)loaded->find(loaded, "f");
+    KernelOf2 *f = (KernelOf2 *)loaded_find(loaded, "f");
     feclearexcept(FE_ALL_EXCEPT);
     int status = f(in, out);
     cr_expect(!fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW));
-    loaded->release(loaded);
+    loaded_release(loaded);
     return status;
 }
 
@@ -59,10 +59,10 @@ LLVM_TEST(run, a_stream_copies_its_cells_at_any_alignment)
             for (int shift = 0; shift <= 16; shift++) {
                 int32_t in[ROOM], out[ROOM] = {0}, expected[ROOM] = {0};
                 for (int i = 0; i < counts[n]; i++) in[i] = expected[shift + i] = i + 1;
-                cr_expect_eq(((KernelOf2 *)loaded->find(loaded, "f"))(in, out + shift), KILN_OK);
+                cr_expect_eq(((KernelOf2 *)loaded_find(loaded, "f"))(in, out + shift), KILN_OK);
                 cr_expect_arr_eq(out, expected, sizeof out);
             }
-            loaded->release(loaded);
+            loaded_release(loaded);
         }
     }
 }
@@ -130,11 +130,11 @@ LLVM_TEST(run, tasks_share_a_nest_of_loops)
             for (int n = 0; n < cells; n++) in[n] = (float)n + 2;
             size_t tasks = 1;
             kiln_context context = {NULL, threads, backwards, &tasks};
-            cr_expect_eq(((KernelOf2With *)loaded->find(loaded, "f_with"))(&context, in, out), KILN_OK);
+            cr_expect_eq(((KernelOf2With *)loaded_find(loaded, "f_with"))(&context, in, out), KILN_OK);
             cr_expect_eq((int)tasks, MIN(MAX(threads, 1), ROWS * COLUMNS));
             for (int n = 0; n < cells; n++) cr_assert_eq(out[n], in[n] * in[n % lanes]);
         }
-        cr_expect_null(loaded->find(loaded, "malloc"));
-        loaded->release(loaded);
+        cr_expect_null(loaded_find(loaded, "malloc"));
+        loaded_release(loaded);
     }
 }

@@ -1,17 +1,16 @@
-#include "backends/exports.h"
+#include "backends/loaded.h"
 
 #include "backends/interface.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    Loaded loaded;
+struct Loaded {
     void *code;
     void (*release_code)(void *code);
     size_t count;
     Export exports[]; /* sorted by name; the names follow */
-} Table;
+};
 
 Exports exports_of(Job *job, const Module *module)
 {
@@ -29,36 +28,35 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const Export *)a)->name, ((const Export *)b)->name);
 }
 
-static Symbol find(const Loaded *loaded, const char *symbol)
+Symbol loaded_find(const Loaded *loaded, const char *symbol)
 {
-    const Table *table = (const Table *)loaded;
     const Export *found =
-        bsearch(&(Export){symbol}, table->exports, table->count, sizeof(Export), compare_names);
+        bsearch(&(Export){symbol}, loaded->exports, loaded->count, sizeof(Export), compare_names);
     return found ? found->address : NULL;
 }
 
-static void release(Loaded *loaded)
+void loaded_release(Loaded *loaded)
 {
-    Table *table = (Table *)loaded;
-    table->release_code(table->code);
-    free(table);
+    if (!loaded) return;
+    loaded->release_code(loaded->code);
+    free(loaded);
 }
 
 Loaded *keep_exports(Job *job, Exports exports, void *code, void (*release_code)(void *code))
 {
-    size_t bytes = sizeof(Table);
+    size_t bytes = sizeof(Loaded);
     EACH(export, exports) bytes += sizeof(Export) + strlen(export->name) + 1;
-    Table *table = malloc(bytes);
-    if (!table) {
+    Loaded *loaded = malloc(bytes);
+    if (!loaded) {
         release_code(code);
         fail(job, NOWHERE, "out of memory");
     }
-    *table = (Table){{find, release}, code, release_code};
-    char *name = (char *)&table->exports[exports.count];
+    *loaded = (Loaded){code, release_code};
+    char *name = (char *)&loaded->exports[exports.count];
     EACH(export, exports) {
-        table->exports[table->count++] = (Export){name, export->address};
+        loaded->exports[loaded->count++] = (Export){name, export->address};
         name = stpcpy(name, export->name) + 1;
     }
-    qsort(table->exports, table->count, sizeof(Export), compare_names);
-    return &table->loaded;
+    qsort(loaded->exports, loaded->count, sizeof(Export), compare_names);
+    return loaded;
 }
