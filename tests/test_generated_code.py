@@ -324,13 +324,7 @@ def test_generic_output_is_freestanding(kiln, sh):
         cwd=kiln.folder,
     )
     needed = sh("arm-none-eabi-nm", "-uj", "k.o", cwd=kiln.folder).stdout.split()
-    assert {name for name in needed if not name.startswith("__aeabi")} <= {
-        "fma",
-        "fmaf",
-        "memcpy",
-        "memset",
-        "memmove",
-    }
+    assert {name for name in needed if not name.startswith("__aeabi")} <= {"memcpy", "memset", "memmove"}
     # Nothing of GNU C is left for a compiler that does not claim it.
     plain = sh("clang", "-fgnuc-version=0", "-ffreestanding", "-E", "-P", "k.c", cwd=kiln.folder).stdout
     assert not re.search(r"__builtin|__attribute|__asm|__extension", plain.partition("KILN_OK")[2])

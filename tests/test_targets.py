@@ -3,8 +3,10 @@
 import platform
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 pytestmark = [
@@ -126,6 +128,60 @@ def test_dispatch_takes_the_best_target_that_runs(kiln, sh, backend, baseline, b
         sh(tool("qemu-x86_64"), "-cpu", cpu, "-d", "in_asm", "-D", kiln.folder / "trace", driver)
         ran = re.findall(r"^IN: twice((?:__|\.x86)[\w-]*)$", (kiln.folder / "trace").read_text(), re.M)
         assert set(ran) == {better if cpu == "Haswell" else baseline}, cpu
+
+
+def hard_multiply_adds(dtype, count):
+    """Rows of a, b and c: cancellations, near ties, the ends of the range, and special values."""
+    random, info = np.random.default_rng(1), np.finfo(dtype)
+
+    def numbers(low, high):
+        digits = random.integers(1, 2 ** random.choice([2, info.nmant // 2 + 1, info.nmant + 1], count))
+        fractions = 1 + random.choice([-1, 1], count) * digits * float(info.eps) / 2
+        return np.ldexp(fractions * random.choice([-1, 1], count), random.integers(low, high, count))
+
+    least = info.minexp - info.nmant
+    with np.errstate(all="ignore"):
+        near_an_end = random.choice([0, 0, 0, least // 2, info.minexp // 2, info.maxexp // 2], count)
+        a, b = (np.ldexp(numbers(-3, 3), near_an_end).astype(dtype) for _ in range(2))
+        gaps = random.choice([0, 0, 1, -1, 2, -2], count) * (info.nmant + 1)
+        c = np.where(random.random(count) < 0.2, -a * b, np.ldexp(a * b * numbers(-3, 3), gaps))
+        rows = np.stack([a, b, c.astype(dtype)])
+        rows = np.where(random.random(rows.shape) < 0.05, numbers(least, info.maxexp).astype(dtype), rows)
+    specials = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, info.max, info.smallest_subnormal], dtype)
+    return np.where(random.random(rows.shape) < 0.03, random.choice(specials, rows.shape), rows)
+
+
+@pytest.mark.parametrize(
+    ("backend", "cell", "processor"),
+    [("c", "f64", "cortex-m4"), ("llvm", "f64", "cortex-m4"), ("c", "f32", "cortex-m3")],
+)
+def test_a_multiply_add_rounds_once_without_the_instruction(kiln, sh, backend, cell, processor):
+    kiln.needs(backend)
+    x = hard_multiply_adds({"f32": np.float32, "f64": np.float64}[cell], 50_000)
+    # fma(a, b, c + 0.0), as a dot of (c, a) and (1, b).
+    plan = kiln.plan(f"""
+        def k(x: {cell}{list(x.shape)}):
+            first = arange(2)[:, None] == 0
+            return einsum("ij,ij->j", x[2::-2], where(first, 1, x[1]))
+    """)
+    (expected,) = kiln.run(plan, "k", "--backend", "interp", x=x)
+    with np.errstate(all="ignore"):
+        rounded_twice = (x[0].astype(np.float64) * x[1] + x[2]).astype(x.dtype)
+    assert (rounded_twice != expected)[np.isfinite(expected)].any()
+
+    output = "kernels.c" if backend == "c" else "kernels.o"
+    options = ["--target", "generic"] if backend == "c" else ["--triple", "thumbv7em-none-eabihf"]
+    kiln("gen", plan, *options, "-o", output)
+    flags = [f"-mcpu={processor}", "-O2", "-nostdlib", "-ffreestanding", "-estart", "-I."]
+    flags += ["-mfloat-abi=hard"] * (processor == "cortex-m4")
+    sources = [DRIVER.with_name("filter.c"), output, "-lgcc"]
+    sh(tool("arm-none-eabi-gcc"), *flags, *sources, "-o", "filter", cwd=kiln.folder)
+    x.tofile(kiln.folder / "input")
+    with (kiln.folder / "input").open() as file:
+        written = subprocess.check_output([tool("qemu-arm"), kiln.folder / "filter"], stdin=file)
+    found = np.frombuffer(written, x.dtype)
+    np.testing.assert_array_equal(found, expected)
+    assert (np.signbit(found) == np.signbit(expected))[expected == 0].all()
 
 
 def test_the_newest_llvm_gives_the_same_bits(kiln, sh, expected, monkeypatch):

@@ -66,6 +66,8 @@ static const Row rows[] = {
     {"to_bits(a)", ALL, I32 | I64, SCALAR, "((union { $F from; $V to; }){a}).to"},
 
     {"fma(a, b, c)", GNU, FLOAT, SCALAR, "__builtin_fma$f(a, b, c)"},
+    {"fma(a, b, c)", ISO, F32, SCALAR, "kiln_fma_f32(a, b, c)", "defined(KILN_OWN_FMA_F32)"},
+    {"fma(a, b, c)", ISO, F64, SCALAR, "kiln_fma_f64(a, b, c)", "defined(KILN_OWN_FMA_F64)"},
     {"fma(a, b, c)", ISO, FLOAT, SCALAR, "__builtin_fma$f(a, b, c)", "defined(__GNUC__)"},
     {"fma(a, b, c)", ISO | TCC, FLOAT, SCALAR, "fma$f(a, b, c)"},
     {"fma(a, b, c)", AVX, FLOAT, VECTOR, "__builtin_elementwise_fma(a, b, c)", HAS("elementwise_fma")},
@@ -293,6 +295,7 @@ static void define(Unit *unit, const char *name, const char *operation, Form for
     do {
         row = next_row(unit, operation, form, row);
         if (!row) fail_internal(unit->job, "C has no %s for %s", name, unit->target->name);
+        if (starts_with(row->body, "kiln_fma")) require_runtime(unit, RUNTIME_FMA);
         if (row->condition) put(&text, "#%s %s\n", conditions++ ? "elif" : "if", row->condition);
         if (!row->condition && conditions) put(&text, "#else\n");
         put(&text, "#define %s%s ", name, row->head + strlen(operation));

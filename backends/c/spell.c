@@ -32,6 +32,7 @@ static const char *const runtime_parts[] = {
     [RUNTIME_THREADS] = EMBEDDED_THREADS_H, [RUNTIME_TASKS] = EMBEDDED_TASKS_H,
     [RUNTIME_STREAM] = EMBEDDED_STREAM_H,   [RUNTIME_DATA] = EMBEDDED_DATA_H,
     [RUNTIME_OVERLAP] = EMBEDDED_OVERLAP_H, [RUNTIME_SPANS] = EMBEDDED_SPANS_H,
+    [RUNTIME_FMA] = EMBEDDED_FMA_H,
 };
 
 void require_text(Unit *unit, const char *text)

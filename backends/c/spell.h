@@ -40,6 +40,7 @@ typedef enum {
     RUNTIME_DATA,
     RUNTIME_OVERLAP,
     RUNTIME_SPANS,
+    RUNTIME_FMA,
 } RuntimePart;
 
 void require_runtime(Unit *unit, RuntimePart part);

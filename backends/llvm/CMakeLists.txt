@@ -15,7 +15,7 @@ endif()
 
 if(llvm_version VERSION_GREATER_EQUAL 19 AND EXISTS "${llvm_includedir}/llvm-c/Core.h")
   message(STATUS "kiln: the LLVM back end uses LLVM ${llvm_version}")
-  add_library(kiln_llvm STATIC body.c emit.c entries.c library.c machine.c orc.c unit.c values.c)
+  add_library(kiln_llvm STATIC body.c emit.c entries.c fma.c library.c machine.c orc.c unit.c values.c)
   target_include_directories(kiln_llvm SYSTEM PRIVATE ${llvm_includedir})
   target_compile_definitions(kiln_llvm PRIVATE KILN_LLVM_FOLDER="${llvm_libdir}")
   target_link_libraries(kiln_llvm PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)

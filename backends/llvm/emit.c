@@ -39,6 +39,7 @@ static void start_unit(Compilation *c)
     const Api *api = u->api;
     Machine machine = machine_for(u->job, c->triple, u->source->targets);
     u->hosted = machine.hosted;
+    u->needs_own_fma = machine.needs_own_fma;
     LLVMTargetRef target;
     if (api->GetTargetFromTriple(machine.triple, &target, &c->message))
         fail(u->job, NOWHERE, "this LLVM cannot compile for %s: %s", machine.triple, c->message);

@@ -37,6 +37,7 @@ typedef struct {
     Architecture architecture;
     const char *cpu, *features;
     const char *systems;
+    bool needs_own_fma;
 } Family;
 
 #define UNIX "linux linux-gnu linux-musl linux-android freebsd netbsd openbsd none none-elf elf"
@@ -46,7 +47,7 @@ static const Family families[] = {
     {"x86_64 amd64", "X86", ARCHITECTURE_X86_64, "x86-64", "", DESKTOP},
     {"aarch64 arm64", "AArch64", ARCHITECTURE_AARCH64, "generic", "+neon", DESKTOP},
     {"riscv64", "RISCV", ARCHITECTURE_ANY, "generic-rv64", "+m,+a,+f,+d,+c", UNIX},
-    {"thumbv7em", "ARM", ARCHITECTURE_ANY, "cortex-m4", "", "none-eabi none-eabihf"},
+    {"thumbv7em", "ARM", ARCHITECTURE_ANY, "cortex-m4", "", "none-eabi none-eabihf", .needs_own_fma = true},
     {"wasm32", "WebAssembly", ARCHITECTURE_ANY, "generic", "", "unknown wasi emscripten"},
 };
 
@@ -125,7 +126,7 @@ Machine machine_for(Job *job, const char *triple, Targets targets)
     triple = in_full(job, family, triple);
     const char *system = after_part(after_part(triple));
     bool bare = is_listed("none elf unknown", system, strcspn(system, "-"));
-    return (Machine){triple, family->cpu, family->features, !bare};
+    return (Machine){triple, family->cpu, family->features, !bare, family->needs_own_fma};
 }
 
 const char *targets_of_triple(Job *job, const char *triple)

@@ -21,7 +21,8 @@ const Spelling *spelling_of(const Target *target);
 typedef struct {
     const char *triple; /* in full */
     const char *cpu, *features;
-    bool hosted; /* it has an operating system, and so a heap */
+    bool hosted;        /* it has an operating system, and so a heap */
+    bool needs_own_fma; /* in f64: it has no instruction, and its usual libm rounds twice */
 } Machine;
 
 /* LLVM ends the process on many a triple that it parses, so only those known to work get through.

@@ -13,7 +13,7 @@ typedef struct {
     Job *job;
     const Api *api;
     const Module *source;
-    bool hosted;
+    bool hosted, needs_own_fma;
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMBuilderRef builder;
@@ -103,6 +103,9 @@ Value spell_apply(const Frame *f, const Instr *instr);
 Value spell_picks(const Frame *f, const Instr *instr);
 Value spell_load(const Frame *f, const Instr *instr);
 void spell_store(const Frame *f, const Instr *instr);
+
+/* fma.c: a function like llvm.fma.f64, made when first asked for. */
+Value own_fma(const Unit *u);
 
 /* body.c */
 

@@ -179,7 +179,9 @@ static Value applied(const Unit *u, const Instr *instr, Value *operands, int lan
                    ? call_on(u, "llvm.abs", ITEMS(Value, x, integer(u, value_type(u, TYPE_BOOL, 1), 0)))
                    : x;
     case OP_SQRT: return call_on(u, "llvm.sqrt", operands, 1);
-    case OP_FMA: return call_on(u, "llvm.fma", operands, 3);
+    case OP_FMA:
+        if (type == TYPE_F64 && u->needs_own_fma) return call(u, own_fma(u), operands, 3);
+        return call_on(u, "llvm.fma", operands, 3);
     case OP_IEEE_MAX: return call_on(u, "llvm.maximum", operands, 2);
     case OP_IEEE_MIN: return call_on(u, "llvm.minimum", operands, 2);
     case OP_GREATER_OF:
