@@ -355,7 +355,7 @@ static PyObject *compile(PyObject *module, PyObject *values)
     PyObject *definitions = NULL;
     kiln_options options = {0};
     int engine = 0;
-    if (!PyArg_ParseTuple(values, "sO!izz", &plan, &PyTuple_Type, &definitions, &engine, &options.load_folder,
+    if (!PyArg_ParseTuple(values, "yO!izz", &plan, &PyTuple_Type, &definitions, &engine, &options.load_folder,
                           &options.plan_name))
         return NULL;
     options.engine = (kiln_engine)engine;

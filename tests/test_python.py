@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import re
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -153,6 +154,13 @@ def test_a_path_may_load_beside_itself(module, kiln):
         module.compile(plan.read_text())
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+def test_a_path_is_read_as_the_command_reads_it(module, kiln, encoding):
+    plan = kiln.folder / "saved.plan"
+    plan.write_bytes("# Größe\r\ndef f(x: f64): return x + 1\r\n".encode(encoding))
+    assert module.compile(plan).f(2.0) == 3
+
+
 def shifted(x):
     return np.maximum(x - SHIFT, 0)
 
@@ -220,3 +228,32 @@ for n in (2,):
         module.compile(plan).net_2(*arguments), scope["net_2"](*arguments), strict=True
     ):
         np.testing.assert_allclose(found, expected, rtol=1e-3, strict=True)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "gelu(x, approximate='tanh')",
+        "conv2d(x, x[:, :, :2, :3], padding='same', dilation=(1, 2))",
+        "conv2d(x[0], x[:, :, :2, :3], padding='valid')",
+        "max_pool2d(x - 9, 3, 2, 1, ceil_mode=True)",
+        "max_pool2d(astype(x * 9, i32), 2, padding=1, dilation=2)",
+        "avg_pool2d(x, 3, 2, 1, ceil_mode=True)",
+        "avg_pool2d(x, (3, 2), 2, 1, True, count_include_pad=False)",
+        "avg_pool2d(x, 2, divisor_override=3)",
+        "max([x, np.square(x)], axis=0) + empty_like(x)",
+    ],
+)
+def test_plain_python_takes_the_same_arguments(module, expression):
+    plan, scope = f"from kiln import *\n@export\ndef f(x: f32[2, 2, 8, 7]): return {expression}", {}
+    exec(plan, scope)
+    x = np.random.default_rng(0).standard_normal((2, 2, 8, 7), "f4")
+    np.testing.assert_allclose(module.compile(plan).f(x), scope["f"](x), atol=1e-5, strict=True)
+
+
+def test_plain_python_has_every_operation_of_the_manual(module, kiln):
+    section = (kiln.root / "docs/language.md").read_text().partition("## Operations")[2].partition("\n## ")[0]
+    cells = [line.split(" | ", 1)[1] for line in section.splitlines() if " | " in line]
+    names = {name for cell in cells for name in re.findall(r"`([a-z]\w+)[`(.]", cell)}
+    assert len(names) > 60
+    assert names - set(module.__all__) == {"abs", "dtype", "shape"}  # Python's own, and two arguments

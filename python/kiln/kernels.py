@@ -1,5 +1,6 @@
 """Compiled plans. The extension calls a kernel whose arguments fit; here they are made to fit, or refused."""
 
+import codecs
 import inspect
 import os
 from collections.abc import Iterator
@@ -169,6 +170,14 @@ def literal(value: Any) -> str:
     )
 
 
+def read_plan(path: str) -> str:
+    """As the command reads it. What is not UTF-8 does no harm in a comment, and is an error elsewhere."""
+    with open(path, "rb") as file:
+        data = file.read()
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_utf16 else "utf-8", "surrogateescape")
+
+
 def compile(
     plan: str | os.PathLike[str],
     /,
@@ -186,12 +195,11 @@ def compile(
     if isinstance(plan, os.PathLike):
         name = os.fspath(plan)
         load_folder = load_folder or os.path.dirname(name) or "."
-        with open(name, encoding="utf-8") as file:
-            plan = file.read()
+        plan = read_plan(name)
     if engine is not None and engine not in ENGINES:
         raise ValueError(f"unknown engine {engine!r}: choose from {', '.join(ENGINES)}")
     compiled = _native.compile(
-        plan,
+        plan.encode(errors="surrogateescape"),
         tuple(f"{key}={literal(value)}" for key, value in definitions.items()),
         ENGINES[engine or next(iter(engines()), "orc")],
         None if load_folder is None else os.fspath(load_folder),

@@ -14,6 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 Array = Any
 Pair = int | tuple[int, int]
+Widths = list[tuple[int, int]]  # of padding, before and after each of two axes
+Flag = builtins.bool  # `bool` is a kiln type here
 
 TYPE_NAMES: dict[np.dtype[Any], str] = {
     np.dtype(code): name
@@ -53,7 +55,10 @@ f32, f64, i32, i64, u8, bool = map(Type, TYPE_NAMES)
 Mut = Packed = ColMajor = Strided = Qualifier()
 
 
-def export(name: str) -> Callable[[Any], Any]:
+def export(name: Any) -> Any:
+    if callable(name):  # a bare @export
+        return name
+
     def define(function: Any) -> Any:
         function.__globals__[name] = function
         return function
@@ -78,7 +83,8 @@ def load(path: str) -> Any:
 
 def _fold(name: str) -> Callable[..., Any]:
     def fold(x: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        return getattr(np if isinstance(x, np.ndarray) else builtins, name)(x, *arguments, **keywords)
+        on_array = isinstance(x, np.ndarray) or "axis" in keywords
+        return getattr(np if on_array else builtins, name)(x, *arguments, **keywords)
 
     fold.__name__ = name
     return fold
@@ -120,7 +126,9 @@ def silu(x: Array) -> Array:
     return x * sigmoid(x)
 
 
-def gelu(x: Array) -> Array:
+def gelu(x: Array, approximate: str = "none") -> Array:
+    if approximate == "tanh":
+        return 0.5 * x * (1 + np.tanh((2 / math.pi) ** 0.5 * (x + 0.044715 * x**3)))
     return 0.5 * x * (1 + erf(x * 0.5**0.5))
 
 
@@ -142,12 +150,17 @@ def attention(q: Array, k: Array, v: Array) -> Array:
     return softmax(q @ k.mT / math.sqrt(q.shape[-1])) @ v
 
 
-def _windows(x: Array, size: Pair, stride: Pair, padding: Pair, dilation: Pair, filler: float) -> Array:
+def _two(value: Any) -> list[int]:
+    return [int(n) for n in np.broadcast_to(value, 2)]
+
+
+def _windows(x: Array, size: Pair, stride: Pair, widths: Widths, dilation: Pair, filler: Any) -> Array:
     """[..., H, W] becomes [..., rows, columns, height, width]."""
-    sizes, strides, paddings, gaps = (np.broadcast_to(pair, 2) for pair in (size, stride, padding, dilation))
-    padded = np.pad(x, [(0, 0)] * (x.ndim - 2) + [(p, p) for p in paddings], constant_values=filler)
-    windows = sliding_window_view(padded, tuple((sizes - 1) * gaps + 1), axis=(-2, -1))
-    return windows[..., :: strides[0], :: strides[1], :: gaps[0], :: gaps[1]]
+    steps, gaps = _two(stride), _two(dilation)
+    padded = np.pad(x, [(0, 0)] * (x.ndim - 2) + widths, constant_values=filler)
+    spans = [(k - 1) * gap + 1 for k, gap in zip(_two(size), gaps, strict=True)]
+    windows = sliding_window_view(padded, spans, axis=(-2, -1))
+    return windows[..., :: steps[0], :: steps[1], :: gaps[0], :: gaps[1]]
 
 
 def conv2d(
@@ -155,25 +168,64 @@ def conv2d(
     w: Array,
     bias: Array = None,
     stride: Pair = 1,
-    padding: Pair = 0,
+    padding: Pair | str = 0,
     dilation: Pair = 1,
     groups: int = 1,
 ) -> Array:
-    windows = np.split(_windows(x, w.shape[2:], stride, padding, dilation, 0), groups, axis=-5)
+    if padding == "same":
+        reaches = [(k - 1) * gap for k, gap in zip(w.shape[2:], _two(dilation), strict=True)]
+        widths = [(reach // 2, reach - reach // 2) for reach in reaches]
+    else:
+        widths = [(p, p) for p in _two(0 if padding == "valid" else padding)]
+    windows = np.split(_windows(x, w.shape[2:], stride, widths, dilation, 0), groups, axis=-5)
     parts = zip(windows, np.split(w, groups), strict=True)
     y = np.concatenate([np.einsum("...cyxij,ocij->...oyx", a, b, optimize=True) for a, b in parts], axis=-3)
     return y if bias is None else y + bias[:, None, None]
 
 
+def _pool_widths(x: Array, ceil_mode: Flag, *size_stride_padding_dilation: Pair) -> Widths:
+    """Rounding up adds a last window, if that starts inside the image or its first padding."""
+    widths = []
+    for n, k, step, p, gap in zip(x.shape[-2:], *map(_two, size_stride_padding_dilation), strict=True):
+        last_start = n + 2 * p - (k - 1) * gap - 1
+        extra = -last_start % step
+        widths.append((p, p + extra if ceil_mode and last_start + extra < n + p else p))
+    return widths
+
+
 def max_pool2d(
-    x: Array, kernel_size: Pair, stride: Pair | None = None, padding: Pair = 0, dilation: Pair = 1
+    x: Array,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    dilation: Pair = 1,
+    ceil_mode: Flag = False,
 ) -> Array:
-    return _windows(x, kernel_size, stride or kernel_size, padding, dilation, -np.inf).max((-2, -1))
+    stride = stride or kernel_size
+    widths = _pool_widths(x, ceil_mode, kernel_size, stride, padding, dilation)
+    return _windows(x, kernel_size, stride, widths, dilation, np.fmin.reduce(x, None)).max((-2, -1))
 
 
-def avg_pool2d(x: Array, kernel_size: Pair, stride: Pair | None = None, padding: Pair = 0) -> Array:
-    return _windows(x, kernel_size, stride or kernel_size, padding, 1, 0).mean((-2, -1))
+def avg_pool2d(
+    x: Array,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    ceil_mode: Flag = False,
+    count_include_pad: Flag = True,
+    divisor_override: int | None = None,
+) -> Array:
+    stride = stride or kernel_size
+    widths = _pool_widths(x, ceil_mode, kernel_size, stride, padding, 1)
+    totals = _windows(x, kernel_size, stride, widths, 1, 0).sum((-2, -1))
+    counted = np.pad(
+        np.ones(x.shape[-2:], x.dtype), [(p, p) for p, _ in widths], constant_values=count_include_pad
+    )
+    extras = [(0, after - before) for before, after in widths]
+    return totals / (divisor_override or _windows(counted, kernel_size, stride, extras, 1, 0).sum((-2, -1)))
 
+
+empty, empty_like = np.zeros, np.zeros_like
 
 # fmt: off
 _FROM_NUMPY = [
@@ -181,12 +233,14 @@ _FROM_NUMPY = [
     "broadcast_to", "concat", "concatenate", "stack", "split", "pad", "prod", "mean", "var", "linalg",
     "argmax", "argmin", "sqrt", "exp", "log", "tanh", "maximum", "minimum", "clip", "where", "zeros",
     "ones", "full", "zeros_like", "ones_like", "full_like", "eye", "arange", "array", "pi", "inf", "nan",
-    "sin", "cos", "take", "add",
+    "sin", "cos", "take", "add", "ravel", "expand_dims", "squeeze", "copy", "tril", "triu", "std", "square",
+    "asarray",
 ]
 __all__ = [  # noqa: RUF022
     "f32", "f64", "i32", "i64", "u8", "bool", "Mut", "Packed", "ColMajor", "Strided", "export",
     "sequential", "load", "sum", "max", "min", "astype", "sum_to", "erf", "relu", "sigmoid", "silu", "gelu",
-    "softmax", "log_softmax", "layer_norm", "attention", "conv2d", "max_pool2d", "avg_pool2d",
+    "softmax", "log_softmax", "layer_norm", "attention", "conv2d", "max_pool2d", "avg_pool2d", "empty",
+    "empty_like", "np",
 ]
 # fmt: on
 __all__ += _FROM_NUMPY
