@@ -1,5 +1,6 @@
 #include "ir/builder.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -142,6 +143,7 @@ void build_in_lockstep(Builder *b, Op op, Type type, int count, Operands *operan
 
 Instr *build_apply(Builder *b, Op op, Type type, Instr *x, Instr *y, Instr *z)
 {
+    assert(x);
     if (op_is_compound(op)) {
         Instr *result = NULL;
         build_in_lockstep(b, op, type, 1, &(Operands){x, y, z}, &result);
@@ -181,6 +183,7 @@ Instr *build_shuffle(Builder *b, Instr *x, Instr *y, int lanes, const signed cha
         uses_x |= picks[lane] != ANY_LANE && picks[lane] < x->lanes;
         uses_y |= picks[lane] >= x->lanes;
     }
+    assert(y || !uses_y);
     bool both = uses_x && uses_y && x != y;
     int width = both ? MAX(x->lanes, y->lanes) : 0;
     model.args[0] = both ? widened(b, x, width) : uses_y ? y : x;
@@ -212,11 +215,6 @@ void build_store(Builder *b, Address address, Instr *value, int active)
     append(b, &(Instr){INSTR_STORE, .type = value->type, .lanes = value->lanes, .args = {value},
                        .active = active, .address = address});
     b->epoch++;
-}
-
-void build_prefetch(Builder *b, Address address)
-{
-    append(b, &(Instr){INSTR_PREFETCH, .address = address});
 }
 
 void build_stream(Builder *b, Address to, Address from, int64_t count)

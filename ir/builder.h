@@ -37,7 +37,6 @@ Instr *build_shuffle(Builder *b, Instr *x, Instr *y, int lanes, const signed cha
 Instr *build_broadcast(Builder *b, Instr *scalar, int lanes);
 Instr *build_load(Builder *b, Address address, int lanes, int active);
 void build_store(Builder *b, Address address, Instr *value, int active);
-void build_prefetch(Builder *b, Address address);
 void build_stream(Builder *b, Address to, Address from, int64_t count);
 Instr *build_check(Builder *b, Instr *index, int64_t extent);
 void build_call(Builder *b, const Function *callee, const Address *pointers, const int64_t *integers);

@@ -112,7 +112,6 @@ void nest_prune(Job *job, Nest *nest);
 /* For each expression, a bit for each axis with which its value or its position varies. */
 uint64_t *nest_variation(Job *job, const Nest *nest);
 
-void nest_print(Text *out, const Nest *nest);
 void program_print(Text *out, const Program *program);
 
 #endif

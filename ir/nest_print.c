@@ -112,11 +112,6 @@ static void print_steps(Printer *p, Steps steps, int indent)
     }
 }
 
-void nest_print(Text *out, const Nest *nest)
-{
-    print_nest(&(Printer){out}, "nest", nest, 0);
-}
-
 void program_print(Text *out, const Program *program)
 {
     print_steps(&(Printer){out}, program->steps, 0);

@@ -3,6 +3,8 @@
 #include "ir/map.h"
 #include "ir/verify.h"
 
+#include <assert.h>
+
 enum { MAX_STACK_BYTES = 64 << 10 };
 
 typedef struct Loop {
@@ -105,7 +107,8 @@ static void check_shuffle(const Form *f, const Instr *instr)
 
 static void check_address(Form *f, const Address *address, Type type, bool written)
 {
-    require(f, address->buffer && address->buffer->type == type, "the buffer has another type");
+    assert(address->buffer);
+    require(f, address->buffer->type == type, "the buffer has another type");
     require(f, !written || !buffer_is_read_only(address->buffer), "an input or a constant is written");
     EACH(term, address->terms) {
         InstrKind kind = use(f, term->index)->kind;

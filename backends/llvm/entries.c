@@ -25,9 +25,9 @@ static Entry start_entry(const Unit *u, const Kernel *kernel, const char *name, 
     Entry entry = {.count = signature->arguments.count + with_context};
     LLVMTypeRef *types = NEW_ARRAY(u->job, LLVMTypeRef, entry.count);
     for (int i = 0; i < entry.count; i++) {
-        const Argument *argument = i < with_context ? NULL : &signature->arguments.at[i - with_context];
-        types[i] = argument && argument_by_value(argument) ? value_type(u, type_in_memory(argument->type), 1)
-                                                           : u->pointer;
+        const Argument *argument = &signature->arguments.at[MAX(i - with_context, 0)];
+        bool by_value = i >= with_context && argument_by_value(argument);
+        types[i] = by_value ? value_type(u, type_in_memory(argument->type), 1) : u->pointer;
     }
     entry.function =
         start_function(u, name, u->api->FunctionType(u->i32, types, entry.count, false), target, exported);

@@ -80,7 +80,8 @@ KILN_API const kiln_kernel *kiln_kernel_named(const kiln_module *module, const c
 KILN_API size_t kiln_scratch_bytes(const kiln_kernel *kernel, int threads);
 
 /* Calls a kernel whose type the caller cannot spell, and returns its status. There is a pointer for each
- * argument, by-value ones included. `context` may be NULL. */
+ * argument, by-value ones included. `context` may be NULL. Past a thousand arguments it may
+ * return KILN_NO_MEMORY. */
 KILN_API int kiln_call(const kiln_kernel *kernel, const kiln_context *context, void *const *arguments);
 /* Converts a Packed argument into `packed_bytes` bytes. Returns 0, or -1 if that one is not Packed. */
 KILN_API int kiln_pack(const kiln_kernel *kernel, size_t argument, const void *plain, void *packed);

@@ -102,7 +102,7 @@ static Value find_exactly(Evaluator *ev, const char *name)
     Value value = type_named(name);
     if (value.kind == VALUE_UNSET) value = find_function(ev, name);
     if (value.kind == VALUE_FUNCTION) {
-        value.function->name = bare ? bare : after_prefix(name, "ndarray.") ? strchr(name, '.') + 1 : spelled;
+        value.function->name = bare ? bare : starts_with(name, "ndarray.") ? strchr(name, '.') + 1 : spelled;
         value.function->in_library = true;
     }
     return value;
@@ -113,11 +113,10 @@ static Value find(Evaluator *ev, const char *name)
 {
     Value **known = (Value **)map_string_slot(ev->job, &ev->library, name);
     if (!*known) {
-        const char *numpy = after_prefix(name, "np.");
-        Value value = find_exactly(ev, numpy               ? numpy
-                                       : strchr(name, '.') ? name
-                                                           : formatted(ev->job, "python.%s", name));
-        if (value.kind == VALUE_UNSET && !strchr(name, '.')) value = find_exactly(ev, name);
+        Value value = {VALUE_UNSET};
+        if (!strchr(name, '.')) value = find_exactly(ev, formatted(ev->job, "python.%s", name));
+        if (value.kind == VALUE_UNSET)
+            value = find_exactly(ev, name + (starts_with(name, "np.") ? strlen("np.") : 0));
         *known = CLONE(ev->job, &value, 1);
     }
     return **known;

@@ -70,12 +70,13 @@ static Type float_type(Evaluator *ev, Type type)
 
 static Node *integer_power(Evaluator *ev, Node *base, uint64_t exponent)
 {
+    if (!exponent) return filled_like(ev, base, 1);
     Node *power = NULL;
     for (; exponent; exponent /= 2) {
         if (exponent % 2) power = power ? apply(ev, OP_MUL, power, base) : base;
         if (exponent > 1) base = apply(ev, OP_MUL, base, base);
     }
-    return power ? power : filled_like(ev, base, 1);
+    return power;
 }
 
 typedef enum { OF_SIN, OF_COS, OF_POWER } ConstantFunction;

@@ -4,6 +4,7 @@
 #include "gen/front/array.h"
 #include "gen/front/library.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -260,6 +261,7 @@ static LabelSet needed_apart_from(const Product *product, int first, int second)
 static void merge_pair(Product *product, int first, int second)
 {
     Factor *factors = product->factors.at;
+    assert(factors && first < second);
     factors[first] = contract_keeping(product, &factors[first], &factors[second],
                                       needed_apart_from(product, first, second));
     memmove(factors + second, factors + second + 1,

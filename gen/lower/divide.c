@@ -3,6 +3,7 @@
  * positive. If any lane is outside that, the divider does the vectors again. */
 #include "gen/lower/divide.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* Powers of two: divisors are within this of 1, and a dividend that is not zero is above its inverse square.
@@ -42,6 +43,7 @@ void divide_by_shared(Builder *b, int count, Operands *operands, Instr **quotien
     /* The divider works alongside, on the others. */
     for (int taken = count * b->function->target->reciprocals / 4; count > taken; count--)
         quotients[count - 1] = build_binary(b, OP_DIV, operands[count - 1][0], operands[count - 1][1]);
+    assert(count > 0);
     for (int i = 0; i < count; i++) {
         Instr *a = operands[i][0], *d = operands[i][1], *y = reciprocal(b, d),
               *q = build_binary(b, OP_MUL, a, y);

@@ -2,6 +2,7 @@
 
 #include "gen/lower/divide.h"
 
+#include <assert.h>
 #include <string.h>
 
 static void mark_operands(const Expr *expr, bool *needed, bool *indices)
@@ -196,8 +197,10 @@ static void apply(Evaluation *evaluation, int number, const int *slots, int coun
             operands[i][n] = evaluated(evaluation, expr->args[n], slots[i]);
     Builder *b = builder_of(evaluation);
     bool whole_vectors = count > 1;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
+        assert(operands[i][0]);
         whole_vectors &= operands[i][0]->lanes * type_size(expr->type) == b->function->target->vector_bytes;
+    }
     if (whole_vectors && shares_divisors(evaluation, expr))
         divide_by_shared(b, count, operands, results);
     else
@@ -252,6 +255,7 @@ Evaluation *evaluation_start(const Tile *tile, const Part *part, const Arrangeme
 
 Instr *evaluated(Evaluation *evaluation, int number, int slot)
 {
+    assert(evaluation); /* a part that has checks has their indices */
     Builder *b = builder_of(evaluation);
     const Expr *expr = &evaluation->tile->nest->exprs.at[number];
     const Slot *known = slot_of(evaluation, number, slot);

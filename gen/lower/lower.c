@@ -5,6 +5,8 @@
 #include "gen/lower/tidy.h"
 #include "gen/lower/tile.h"
 
+#include <assert.h>
+
 Instr *counter_value(Lowering *lowering, const Counter *counter)
 {
     Builder *b = &lowering->builder;
@@ -19,6 +21,7 @@ Address access_address(Lowering *lowering, const Access *access, Instr *const *c
 {
     Address address = {access->buffer, access->offset};
     EACH(shift, access->shifts) {
+        assert(shift->counter || checks);
         Instr *index = shift->counter ? counter_value(lowering, shift->counter) : checks[shift->check];
         address = address_plus(lowering->builder.job, address, index, shift->stride);
     }

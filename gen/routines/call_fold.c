@@ -2,6 +2,7 @@
 #include "gen/routines/calls.h"
 #include "gen/routines/cycles.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <math.h>
 
@@ -147,6 +148,7 @@ static double estimate_columns(Strips strips, int64_t columns)
 /* Covers the columns from left to right, each time with the strips that leave the cheapest whole. */
 static void call_strips(const Cover *cover, Strips strips, const Work *work)
 {
+    assert(strips.at); /* the plainest routine always fits */
     Level columns = cover->geometry.column;
     for (int64_t done = 0; done < columns.count;) {
         int64_t left = columns.count - done, count = 0;
@@ -231,7 +233,7 @@ void call_down(Caller *c, const Box *box, Routine fold, const Grids operands, bo
     Work work = work_of(box, ordered);
     for (int n = 0; n < extra; n++) open_level(c, &work, level_of(box, ordered, box->kept + n));
     cover_down(cover, work);
-    for (int n = 0; n < extra; n++) close_passes(c, box->extents[box->kept + n]);
+    for (int n = 0; n < extra; n++) close_level(c, box->extents[box->kept + n]);
 }
 
 /* The same cells with a new first axis, `stride` apart along it. */

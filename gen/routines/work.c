@@ -19,18 +19,6 @@ Grid temporary_grid(Job *job, const Box *box, Type type, uint64_t axes, int inne
     return grid;
 }
 
-Instr *open_passes(Caller *c, int64_t count)
-{
-    c->passes *= (double)count;
-    return build_loop(c->b, count, NULL);
-}
-
-void close_passes(Caller *c, int64_t count)
-{
-    c->passes /= (double)count;
-    build_end(c->b);
-}
-
 Level level_of(const Box *box, const Grids operands, int axis)
 {
     Level level = {box->extents[axis]};
@@ -58,6 +46,7 @@ Level take_level(Work *work, int at)
 
 Work work_of(const Box *box, const Grids operands)
 {
+    Address out = operands[OUT]->address;
     Work work;
     Level sorted[MAX_AXES];
     int count = work.count = 0;
@@ -70,7 +59,7 @@ Work work_of(const Box *box, const Grids operands)
         sorted[at] = level;
     }
     for (int i = 0; i < count; i++) add_level(&work, sorted[i]);
-    for (int p = 0; p < MAX_POINTERS; p++) work.pointers[p] = operands[operands[p] ? p : OUT]->address;
+    for (int p = 0; p < MAX_POINTERS; p++) work.pointers[p] = operands[p] ? operands[p]->address : out;
     return work;
 }
 
@@ -103,9 +92,16 @@ int64_t passes_of(const Work *work)
 
 void open_level(Caller *c, Work *work, Level level)
 {
-    Instr *loop = open_passes(c, level.count);
+    c->passes *= (double)level.count;
+    Instr *loop = build_loop(c->b, level.count, NULL);
     for (int p = 0; p < MAX_POINTERS; p++)
         work->pointers[p] = address_plus(c->b->job, work->pointers[p], loop, level.strides[p]);
+}
+
+void close_level(Caller *c, int64_t count)
+{
+    c->passes /= (double)count;
+    build_end(c->b);
 }
 
 static const Callee *callee_for(Caller *c, const Routine *routine)
@@ -131,5 +127,5 @@ void call_routine(Caller *c, const Routine *routine, Work work, Geometry geometr
         build_call(c->b, callee->function, work.pointers,
                    callee_integers(c->b->job, callee, routine, &geometry));
     }
-    for (int i = 0; i < outside; i++) close_passes(c, work.levels[i].count);
+    for (int i = 0; i < outside; i++) close_level(c, work.levels[i].count);
 }

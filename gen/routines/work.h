@@ -15,9 +15,6 @@ typedef struct {
     double cycles;
 } Caller;
 
-Instr *open_passes(Caller *c, int64_t count);
-void close_passes(Caller *c, int64_t count);
-
 typedef struct {
     int rank, kept; /* as in a nest */
     int64_t extents[MAX_AXES];
@@ -56,8 +53,9 @@ void add_level(Work *work, Level level);
 /* Adds a level of `count` tiles that each take `size` passes of `level`, from pass `first` on. */
 void add_tiles(Work *work, Level level, int64_t first, int64_t count, int64_t size);
 
-/* Opens a loop that moves the pointers. End it with close_passes. */
+/* Open a loop that moves the pointers, and end one of `count` passes. */
 void open_level(Caller *c, Work *work, Level level);
+void close_level(Caller *c, int64_t count);
 /* Runs the routine for each point of the work. */
 void call_routine(Caller *c, const Routine *routine, Work work, Geometry geometry);
 

@@ -5,6 +5,7 @@
 
 #include "gen/lower/network.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -449,6 +450,7 @@ static void survey(Proposer *p)
 {
     enum { FORMULA_WORK = 16 };
     const Nest *nest = p->nest;
+    assert(nest->exprs.at);
     const uint64_t *variation = nest_variation(p->job, nest);
     p->cell_bytes = 1;
     p->work = !p->fold ? 0.5 : nest->fold.kind >= FOLD_ARGMAX ? 3 : nest->fold.kind >= FOLD_MAX ? 1.5 : 1;

@@ -5,6 +5,7 @@
 #include "tests/ir/draw.h"
 #include "tests/nests/execute.h"
 
+#include <assert.h>
 #include <criterion/criterion.h>
 #include <math.h>
 #include <stdlib.h>
@@ -174,6 +175,7 @@ static void grow(Maker *m, int count);
 /* y[t] = ... for every t. */
 static Node *row_by_row(Maker *m, Node *carried)
 {
+    assert(carried);
     int64_t strides[MAX_AXES];
     Shape row = {carried->shape.rank - 1, carried->shape.extents + 1};
     Window window = {0, row_major_strides(carried->shape, strides) + 1};
