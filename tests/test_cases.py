@@ -163,6 +163,21 @@ def test_writes_and_aliases(kiln, backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_first_best_wins_wherever_it_falls(kiln, dtype, backend):
+    """Rows of -inf with a few zeros of both signs, ones and NaNs: ties within a step, a pair and a lane."""
+    rng = np.random.default_rng(0)
+    rare = rng.choice([0.0, -0.0, 1, nan], (203, 203), p=[0.4, 0.4, 0.1, 0.1])
+    density = np.geomspace(0.003, 1, 203)
+    x = np.where(rng.random(rare.shape) < np.sqrt(np.outer(density, density)), rare, -inf).astype(dtype)
+    results = [f"argmax(x[:, -{n}:], axis=1)" for n in (3, 9, 71, 203)]
+    results += ["argmax(x[-8:], axis=0)", "argmin(-x, axis=0)", "argmax(x[:6, :37])", "max(x, axis=1)"]
+    outputs = run(kiln, backend, Case("best", (Parameter("x", x),), (), tuple(results)))
+    for found, result in zip(outputs, results, strict=True):
+        assert_same(found, eval(result, vars(np) | {"x": x}) + 0, result)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_every_remainder_of_a_product(kiln, backend):
     """Each of M, N and K takes every value from 1 to 33."""
     rng = np.random.default_rng(0)

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { LEAST_PAIRED = 4 }; /* steps of an argmax: with fewer, pairs save less than it costs to part them */
+
 typedef struct {
     Tile *tile;
     Builder *b;
@@ -15,9 +17,11 @@ typedef struct {
     int64_t positions[MAX_AXES]; /* the row-major strides of the folded axes */
     int64_t names[MAX_AXES];     /* strides that tell the tile's points apart */
     Arrangement arrangement;
-    int count;     /* of vectors */
-    Instr **state; /* the totals; for an argmax then their positions, and the position of the origin */
-    int state_count;
+    int count; /* of vectors */
+    Total *totals;
+    Instr *origin;  /* for an argmax: the position of the first of the steps that are being emitted */
+    bool pairs;     /* it takes terms in pairs */
+    bool fresh;     /* those steps are the first, and in no loop */
     bool owes_zero; /* a sum began with its first term, which may have been -0.0 */
 } Folding;
 
@@ -26,21 +30,18 @@ static Instr *moved(const Folding *f, Instr *position, Instr *by)
     return build_apply(f->b, OP_ADD, f->index_type, position, by, NULL);
 }
 
-static void seek(Folding *f, int vector, Instr *x, const Cells *positions, int64_t step)
+/* Of the terms that a vector takes in one step. */
+static Instr *positions_of(const Folding *f, const Cells *along, int64_t step)
 {
     Bits offsets[MAX_LANES];
     signed char picks[MAX_LANES];
-    for (int lane = 0; lane < x->lanes; lane++) {
-        offsets[lane] = bits_of_integer(
-            f->index_type, positions->cells[lane] == NO_CELL ? 0 : positions->cells[lane] + step);
+    for (int lane = 0; lane < along->lanes; lane++) {
+        offsets[lane] =
+            bits_of_integer(f->index_type, along->cells[lane] == NO_CELL ? 0 : along->cells[lane] + step);
         picks[lane] = (signed char)lane;
     }
-    Instr *origin = build_shuffle(f->b, f->state[2 * (size_t)f->count], NULL, x->lanes, picks);
-    Total term = {x, moved(f, origin, build_constant(f->b, f->index_type, x->lanes, offsets))};
-    Total total =
-        total_with(f->b, f->nest->fold, (Total){f->state[vector], f->state[f->count + vector]}, term, NULL);
-    f->state[vector] = total.value;
-    f->state[f->count + vector] = total.position;
+    Instr *origin = build_shuffle(f->b, f->origin, NULL, along->lanes, picks);
+    return moved(f, origin, build_constant(f->b, f->index_type, along->lanes, offsets));
 }
 
 static Instr *accumulate(Folding *f, Evaluation *terms, int slot, Instr *total)
@@ -58,7 +59,7 @@ static Instr *accumulate(Folding *f, Evaluation *terms, int slot, Instr *total)
 /* A remainder's step ends with the row, so its first `repeated` lanes hold terms that are already in. */
 static Instr *accumulate_remainder(Folding *f, Evaluation *terms, int slot, const Cells *along, int repeated)
 {
-    Instr *total = f->state[slot % f->count];
+    Instr *total = f->totals[slot % f->count].value;
     signed char picks[MAX_LANES];
     bool any = false;
     for (int lane = 0; lane < total->lanes; lane++) {
@@ -79,44 +80,67 @@ static int nth_vector(const Folding *f, int n)
     return rows < per_row || along_terms ? n % rows * per_row + n / rows : n;
 }
 
+static int64_t position_of(const Folding *f, const FoldStep *step)
+{
+    int64_t position = 0;
+    for (int axis = f->nest->kept; axis < f->nest->rank; axis++)
+        position += step->along[axis] * f->positions[axis];
+    return position;
+}
+
+/* Whether a max or an argmax can take a step together with the next. */
+static bool leads_pair(const Folding *f, const FoldStep *step)
+{
+    return !f->seeks || (f->pairs && position_of(f, step + 1) - position_of(f, step) == f->lanes);
+}
+
+/* The slots, in the order in which their terms are taken: a pair's together, so that none waits long. */
+static int *slot_order(const Folding *f, int steps)
+{
+    int *slots = NEW_ARRAY(f->b->job, int, steps * f->count), together = f->extreme ? 2 : 1, n = 0;
+    for (int first = 0; first < steps; first += together)
+        for (int i = 0; i < f->count; i++)
+            for (int step = first; step < MIN(steps, first + together); step++)
+                slots[n++] = step * f->count + nth_vector(f, i);
+    return slots;
+}
+
 static void emit_steps(Folding *f, const FoldStep *steps, int count)
 {
     Job *job = f->b->job;
     Evaluation *terms = evaluation_start(f->tile, f->tile->terms, &f->arrangement, steps, count, NULL);
     const Cells *along = arranged_cells(job, &f->arrangement, f->positions, 0);
     Instr **waiting = NEW_ARRAY(job, Instr *, f->count);
+    const int *slots = slot_order(f, count);
     for (int n = 0; n < count * f->count; n++) {
-        int step = n / f->count, vector = nth_vector(f, n % f->count), slot = step * f->count + vector;
-        if (n % LOCKSTEP == 0) {
-            int slots[LOCKSTEP], batch = MIN(LOCKSTEP, count * f->count - n);
-            for (int i = 0; i < batch; i++)
-                slots[i] = (n + i) / f->count * f->count + nth_vector(f, (n + i) % f->count);
-            evaluate(terms, slots, batch);
+        int slot = slots[n], step = slot / f->count, vector = slot % f->count;
+        if (n % LOCKSTEP == 0) evaluate(terms, &slots[n], MIN(LOCKSTEP, count * f->count - n));
+        Total *total = &f->totals[vector];
+        if (!f->extreme) {
+            int past = (int)((steps[step].along[f->last] + f->lanes) % f->lanes);
+            total->value = past ? accumulate_remainder(f, terms, slot, &along[vector], f->lanes - past)
+                                : accumulate(f, terms, slot, total->value);
+            continue;
         }
-        int64_t position = 0, past = (steps[step].along[f->last] + f->lanes) % f->lanes;
-        for (int axis = f->nest->kept; axis < f->nest->rank; axis++)
-            position += steps[step].along[axis] * f->positions[axis];
-        Instr **total = &f->state[vector];
-        if (f->seeks) {
-            seek(f, vector, evaluated(terms, f->expr->args[0], slot), &along[vector], position);
-        } else if (f->extreme) { /* two terms share one test for NaN */
-            Instr *x = evaluated(terms, f->expr->args[0], slot), *y = waiting[vector] ? waiting[vector] : x;
-            waiting[vector] = waiting[vector] || step == count - 1 ? NULL : x;
-            if (!waiting[vector]) *total = extreme_with_both(f->b, f->nest->fold.kind, *total, x, y);
-        } else {
-            *total = past ? accumulate_remainder(f, terms, slot, &along[vector], f->lanes - (int)past)
-                          : accumulate(f, terms, slot, *total);
-        }
+        Instr *y = evaluated(terms, f->expr->args[0], slot);
+        int first = step - (waiting[vector] != NULL);
+        Total x = {waiting[vector] ? waiting[vector] : y};
+        waiting[vector] = first == step && step < count - 1 && leads_pair(f, &steps[step]) ? y : NULL;
+        if (waiting[vector]) continue;
+        if (f->seeks) x.position = positions_of(f, &along[vector], position_of(f, &steps[first]));
+        if (f->pairs) x.leader = x.value;
+        *total = total_with_pair(f->b, f->nest->fold.kind,
+                                 f->fresh && !f->tile->resumed && first == 0 ? (Total){0} : *total, x, y);
     }
+    f->fresh = false;
 }
 
 static void advance(Folding *f, int64_t terms)
 {
     if (!f->seeks) return;
-    Instr **origin = &f->state[2 * (size_t)f->count];
-    *origin =
-        moved(f, *origin,
-              build_splat(f->b, f->index_type, (*origin)->lanes, bits_of_integer(f->index_type, terms)));
+    f->origin =
+        moved(f, f->origin,
+              build_splat(f->b, f->index_type, f->origin->lanes, bits_of_integer(f->index_type, terms)));
 }
 
 static int64_t steps_from(const Folding *f, int axis, int64_t first)
@@ -141,18 +165,28 @@ static void emit_unrolled(Folding *f, int axis, int64_t length)
     advance(f, count / row * length);
 }
 
+/* The n-th of the values that loops carry, or NULL past the last. */
+static Instr **carried(Folding *f, int n)
+{
+    Total *total = &f->totals[n % f->count];
+    Instr **parts[] = {&total->value, &total->position, &total->leader};
+    int end = (1 + f->seeks + f->pairs) * f->count;
+    return n < end ? parts[n / f->count] : n == end && f->seeks ? &f->origin : NULL;
+}
+
 static Instr *open_loop(Folding *f, int64_t count)
 {
     Instr *loop = build_loop(f->b, count, NULL);
-    for (int i = 0; i < f->state_count; i++) f->state[i] = build_carry(f->b, f->state[i]);
+    for (int i = 0; carried(f, i); i++) *carried(f, i) = build_carry(f->b, *carried(f, i));
+    f->fresh = false;
     return loop;
 }
 
 static void close_loop(Folding *f, Instr *loop)
 {
-    for (int i = 0; i < f->state_count; i++) {
-        loop->carries.at[i]->args[1] = f->state[i];
-        f->state[i] = loop->carries.at[i];
+    for (int i = 0; i < loop->carries.count; i++) {
+        loop->carries.at[i]->args[1] = *carried(f, i);
+        *carried(f, i) = loop->carries.at[i];
     }
     build_end(f->b);
 }
@@ -184,15 +218,17 @@ static void start(Folding *f)
     const Part *resumed = f->tile->resumed;
     Evaluation *earlier = resumed ? evaluation_start(f->tile, resumed, &f->arrangement, NULL, 1, NULL) : NULL;
     f->count = f->arrangement.vectors.count;
-    f->state_count = f->seeks ? 2 * f->count + 1 : f->count;
-    f->state = NEW_ARRAY(f->b->job, Instr *, f->state_count);
-    for (int i = 0; i < f->state_count; i++) {
-        int lanes = f->arrangement.vectors.at[i % f->count].lanes;
+    f->totals = NEW_ARRAY(f->b->job, Total, f->count);
+    f->fresh = true;
+    for (int i = 0; i < f->count; i++) {
+        int lanes = f->arrangement.vectors.at[i].lanes;
         if (earlier) evaluate(earlier, &i, 1);
-        f->state[i] = earlier        ? evaluated(earlier, f->expr->args[2], i)
-                      : i < f->count ? build_splat(f->b, f->type, lanes, identity)
-                                     : build_splat(f->b, f->index_type, lanes, 0);
+        Instr *value =
+            earlier ? evaluated(earlier, f->expr->args[2], i) : build_splat(f->b, f->type, lanes, identity);
+        f->totals[i] = (Total){value, f->seeks ? build_splat(f->b, f->index_type, lanes, 0) : NULL,
+                               f->pairs ? value : NULL};
     }
+    f->origin = f->totals->position;
 }
 
 /* The totals, or with `positions` where they were found, of the lanes from `offset` on, arranged anew. */
@@ -200,7 +236,8 @@ static Instr **rearranged(const Folding *f, const Arrangement *to, int64_t offse
 {
     Job *job = f->b->job;
     int count = to->vectors.count;
-    Instr **from = f->state + (positions ? f->count : 0);
+    Instr **from = NEW_ARRAY(job, Instr *, f->count);
+    for (int i = 0; i < f->count; i++) from[i] = positions ? f->totals[i].position : f->totals[i].value;
     Cells *held = arranged_cells(job, &f->arrangement, f->names, 0),
           *wanted = arranged_cells(job, to, f->names, offset);
     if (count == f->count && memcmp(held, wanted, (size_t)count * sizeof *held) == 0) return from;
@@ -233,13 +270,10 @@ static void halve(Folding *f, int lanes)
     Instr **low = rearranged(f, &to, 0, false), **high = rearranged(f, &to, half, false);
     Instr **low_at = f->seeks ? rearranged(f, &to, 0, true) : NULL,
           **high_at = f->seeks ? rearranged(f, &to, half, true) : NULL;
-    f->state = NEW_ARRAY(f->b->job, Instr *, 2 * count);
-    for (int i = 0; i < count; i++) {
-        Total total = totals_joined(f->b, f->nest->fold.kind, (Total){low[i], low_at ? low_at[i] : NULL},
-                                    (Total){high[i], high_at ? high_at[i] : NULL});
-        f->state[i] = total.value;
-        f->state[count + i] = total.position;
-    }
+    f->totals = NEW_ARRAY(f->b->job, Total, count);
+    for (int i = 0; i < count; i++)
+        f->totals[i] = totals_joined(f->b, f->nest->fold.kind, (Total){low[i], low_at ? low_at[i] : NULL},
+                                     (Total){high[i], high_at ? high_at[i] : NULL});
     f->arrangement = to;
     f->count = count;
 }
@@ -265,12 +299,14 @@ Instr **lower_fold(Tile *tile, const Arrangement *wanted)
     int lanes = tile_lanes(tile, MAX(cell_bytes, tile->resumed ? tile->resumed->cell_bytes : 1));
     f.arrangement = arrange(f.b->job, nest->rank, tile->sizes, tile->order, tile->tiling->run_axes, lanes,
                             tile->tiling->edge);
+    f.pairs = f.seeks && tile->tiling->unroll > 1 && terms >= (int64_t)LEAST_PAIRED * f.lanes;
 
     start(&f);
     if (nest->rank > nest->kept)
         emit_axis(&f, nest->kept);
     else
         emit_steps(&f, &(FoldStep){0}, 1);
+    for (int i = 0; f.pairs && i < f.count; i++) f.totals[i] = total_unpaired(f.b, f.totals[i], f.lanes);
     for (int left = f.lanes; left > 1; left /= 2) halve(&f, lanes);
 
     Instr **results = rearranged(&f, wanted, 0, f.seeks);

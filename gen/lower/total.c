@@ -27,23 +27,21 @@ Bits fold_identity(FoldKind kind, Type type)
     return (1ULL << (8 * type_size(type) - 1)) - highest;
 }
 
-/* Gives `total` on a tie or if it is NaN, and misses a NaN in `x`. */
-static Instr *better(Builder *b, FoldKind kind, Instr *x, Instr *total)
+/* Gives `earlier` on a tie or if it is NaN, and misses a NaN in `x`. */
+static Instr *better(Builder *b, Op op, Instr *x, Instr *earlier)
 {
-    return apply(b, wants_greatest(kind) ? OP_GREATER_OF : OP_LESSER_OF, x, total);
+    return earlier && earlier != x ? apply(b, op, x, earlier) : x;
 }
 
-Instr *extreme_with_both(Builder *b, FoldKind kind, Instr *total, Instr *x, Instr *y)
+static Instr *extreme(Builder *b, FoldKind kind, Instr *total, Instr *x, Instr *y)
 {
     const Target *target = b->function->target;
     /* A position's test for a new best would take +0.0 for better than -0.0. */
-    if (target->ieee_extremes && kind < FOLD_ARGMAX && type_is_float(x->type) &&
-        x->lanes * type_size(x->type) == target->vector_bytes) {
-        Op op = kind == FOLD_MAX ? OP_IEEE_MAX : OP_IEEE_MIN;
-        return apply(b, op, x == y ? x : apply(b, op, x, y), total);
-    }
-    Instr *best = better(b, kind, x == y ? x : better(b, kind, x, y), total);
-    if (!type_is_float(x->type)) return best;
+    bool ieee = target->ieee_extremes && kind < FOLD_ARGMAX && type_is_float(x->type) &&
+                x->lanes * type_size(x->type) == target->vector_bytes;
+    Op op = wants_greatest(kind) ? (ieee ? OP_IEEE_MAX : OP_GREATER_OF) : (ieee ? OP_IEEE_MIN : OP_LESSER_OF);
+    Instr *best = better(b, op, better(b, op, y, x), total);
+    if (ieee || !type_is_float(x->type)) return best;
     /* The NaN has every bit set, so the choice is one OR, and one NaN is like the next. */
     Instr *nan = build_splat(b, x->type, x->lanes, UINT64_MAX >> (64 - 8 * type_size(x->type)));
     return choose(b, apply(b, OP_UNORDERED, x, y), nan, best);
@@ -61,34 +59,51 @@ static Instr *same_bits(Builder *b, Instr *x, Instr *y)
     return build_binary(b, OP_EQ, x, y);
 }
 
+Total total_with_pair(Builder *b, FoldKind kind, Total total, Total x, Instr *y)
+{
+    Instr *best = extreme(b, kind, total.value, x.value, y);
+    if (!total.value || !total.position) return (Total){best, x.position, x.leader};
+    Instr *stays = same_bits(b, best, total.value);
+    return (Total){best, choose(b, stays, total.position, x.position),
+                   x.leader ? choose(b, stays, total.leader, x.leader) : NULL};
+}
+
 Total total_with(Builder *b, Fold fold, Total total, Total term, Instr *factor)
 {
     Instr *x = term.value;
-    if (fold.kind >= FOLD_MAX) {
-        Instr *best = extreme_with_both(b, fold.kind, total.value, x, x);
-        if (!total.position) return (Total){best};
-        return (Total){best, choose(b, same_bits(b, best, total.value), total.position, term.position)};
-    }
+    if (fold.kind >= FOLD_MAX) return total_with_pair(b, fold.kind, total, term, x);
     if (factor && fold.fused && type_is_float(x->type))
         return (Total){build_apply(b, OP_FMA, x->type, x, factor, total.value)};
     if (factor) x = apply(b, OP_MUL, x, factor);
     return (Total){apply(b, fold.kind == FOLD_PRODUCT ? OP_MUL : OP_ADD, total.value, x)};
 }
 
+/* Whether `x` is as good as the best of some terms, of which it is one. */
+static Instr *is_best(Builder *b, Instr *x, Instr *best)
+{
+    if (!type_is_float(x->type)) return same_bits(b, x, best);
+    Instr *equal = apply(b, OP_EQ, x, best);
+    return apply(b, OP_OR, equal, apply(b, OP_UNORDERED, x, x));
+}
+
+Total total_unpaired(Builder *b, Total total, int gap)
+{
+    Instr *position = total.position;
+    Instr *next = apply(b, OP_ADD, position, build_splat(b, position->type, position->lanes, (Bits)gap));
+    return (Total){total.value, choose(b, is_best(b, total.leader, total.value), position, next)};
+}
+
 /* The total's position if it is as good as `best`, else one that loses to any other. */
 static Instr *claim(Builder *b, Total total, Instr *best)
 {
-    Instr *x = total.value, *position = total.position;
-    bool real = type_is_float(x->type);
-    Instr *wins = real ? apply(b, OP_EQ, x, best) : same_bits(b, x, best);
-    if (real) wins = apply(b, OP_OR, wins, apply(b, OP_UNORDERED, x, x));
+    Instr *position = total.position, *wins = is_best(b, total.value, best);
     return choose(b, wins, position,
-                  build_splat(b, position->type, x->lanes, fold_identity(FOLD_MIN, position->type)));
+                  build_splat(b, position->type, position->lanes, fold_identity(FOLD_MIN, position->type)));
 }
 
 Total totals_joined(Builder *b, FoldKind kind, Total x, Total y)
 {
-    Instr *value = total_with(b, (Fold){kind}, (Total){x.value}, y, NULL).value;
+    Instr *value = total_with(b, (Fold){kind}, (Total){x.value}, (Total){y.value}, NULL).value;
     if (!x.position) return (Total){value};
     Instr *first = claim(b, x, value);
     return (Total){value, apply(b, OP_LESSER_OF, first, claim(b, y, value))};

@@ -214,7 +214,7 @@ static bool fits_registers(const Proposer *p, const Tiling *tiling)
 {
     uint64_t run = run_mask(tiling);
     int64_t totals = vectors_along(p, tiling->sizes, run, UINT64_MAX);
-    if (p->nest->fold.kind >= FOLD_ARGMAX) return totals <= p->target->registers / 4;
+    if (p->nest->fold.kind >= FOLD_ARGMAX) return totals <= p->target->registers / 5;
     if (p->nest->fold.kind != FOLD_DOT)
         return totals <= (p->work > 4 ? FEW_VECTORS : MIN(16, p->target->registers - 3));
     int64_t first = vectors_along(p, tiling->sizes, run, p->operands[0]),
