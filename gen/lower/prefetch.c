@@ -1,7 +1,8 @@
 /* Hardware follows a stream only after a few misses, loses it at the end of each row, and waits while other
- * work is done. Here every address is known, so three kinds of loop name their lines ahead of time:
+ * work is done. Here every address is known, so four kinds of loop name their lines ahead of time:
  *
  *   - in a loop that walks several rows, each load asks for what it will want a few kilobytes later;
+ *   - in one that only moves cells, so may each store;
  *   - while tiles read a block of weights again and again, each step asks for a little of the next block;
  *   - in a chain that runs a tile at a time, the loops that compute most ask for the next tile. */
 #include "gen/lower/prefetch.h"
@@ -143,21 +144,21 @@ static void ask_for_next_tile(Prefetcher *p, const Instr *pass)
     }
 }
 
-/* Whether it is the first load of its line in the block, as far as offsets tell, from a large array. */
+/* Whether it is the first access to its line in the block, as far as offsets tell, of a large array. */
 static bool opens_far_line(Prefetcher *p, Map *seen, const Instr *instr)
 {
     const Buffer *buffer = instr->address.buffer;
-    if (instr->kind != INSTR_LOAD || buffer_bytes(buffer) <= p->near_bytes ||
-        map_find_pointer(&p->served, buffer))
-        return false;
+    int64_t near_bytes = instr->kind == INSTR_LOAD ? p->near_bytes : p->function->target->l1_bytes / 2;
+    if (buffer_bytes(buffer) <= near_bytes || map_find_pointer(&p->served, buffer)) return false;
     int64_t key[] = {(intptr_t)buffer, instr->address.offset * type_size(instr->type) / LINE_BYTES};
     return first_time(map_slot(p->job, seen, key, sizeof key));
 }
 
-/* In cells, or 0 for none. One run of the block reads `bytes`. A short loop is looked past, to what the next
- * pass of the one around it reads. */
-static int64_t distance(const Prefetcher *p, const Address *address, int64_t bytes)
+/* In cells, or 0 for none. One run of the block goes through `bytes`. A short loop is looked past, to the
+ * next pass of the one around it. */
+static int64_t distance(const Prefetcher *p, const Instr *access, int64_t bytes)
 {
+    const Address *address = &access->address;
     int level = p->loops.count - 1, size = type_size(address->buffer->type);
     int64_t step = llabs(stride_along(address, p->loops.at[level])) * size;
     bool one_stream = step == bytes;
@@ -166,7 +167,8 @@ static int64_t distance(const Prefetcher *p, const Address *address, int64_t byt
         bytes *= p->loops.at[level]->count;
         one_stream &= stride_along(address, p->loops.at[level - 1]) * size == bytes;
     }
-    bool followed = one_stream || (step <= FOLLOWED_BYTES && level == p->loops.count - 1);
+    bool followed =
+        one_stream || (access->kind == INSTR_LOAD && step <= FOLLOWED_BYTES && level == p->loops.count - 1);
     return followed ? 0 : stride_along(address, p->loops.at[level]) * ceil_div(AHEAD_BYTES, bytes);
 }
 
@@ -208,12 +210,13 @@ static bool sweep_next_block(const Prefetcher *p, Address *address)
     return true;
 }
 
-static void ask_ahead_of_loads(Prefetcher *p, Block *block)
+/* For the block's accesses of one kind. */
+static void ask_ahead(Prefetcher *p, Block *block, InstrKind kind, bool only_moves)
 {
     Map seen = {0};
     Block firsts = {0}, result = {0};
     EACH(at, *block)
-        if (opens_far_line(p, &seen, *at)) PUSH(p->job, firsts, *at);
+        if ((*at)->kind == kind && opens_far_line(p, &seen, *at)) PUSH(p->job, firsts, *at);
     if (!firsts.count) return;
     int next = 0;
     bool swept = false;
@@ -221,13 +224,27 @@ static void ask_ahead_of_loads(Prefetcher *p, Block *block)
         PUSH(p->job, result, *at);
         if (next == firsts.count || *at != firsts.at[next]) continue;
         next++;
-        int64_t cells = distance(p, &(*at)->address, (int64_t)firsts.count * LINE_BYTES);
         Address address = (*at)->address;
+        int64_t step = llabs(stride_along(&address, LAST(p->loops))) * type_size((*at)->type);
+        int64_t cells =
+            distance(p, *at, firsts.count * (only_moves && step ? MIN(step, LINE_BYTES) : LINE_BYTES));
+        if (kind == INSTR_STORE) address.offset += (*at)->active - 1; /* of two lines, the second is new */
         bool sweeps = sweep_next_block(p, &address);
         if (sweeps ? !swept : cells != 0) PUSH(p->job, result, new_prefetch(p, address, sweeps ? 0 : cells));
         swept |= sweeps;
     }
     *block = result;
+}
+
+/* The lines that a stream shares with its neighbours take ordinary stores, and all later ones wait while
+ * those are fetched. Asking for the neighbours' cells leaves alone a line that is all the stream's own. */
+static void ask_for_ragged_ends(Prefetcher *p, Block *block, const Instr *stream)
+{
+    int64_t cells = distance(p, stream, 2L * LINE_BYTES), starts = stream->address.offset | stream->count;
+    EACH(term, stream->address.terms) starts |= term->stride;
+    if (!cells || starts * type_size(stream->type) % LINE_BYTES == 0) return;
+    PUSH(p->job, *block, new_prefetch(p, stream->address, cells - 1));
+    PUSH(p->job, *block, new_prefetch(p, stream->address, cells + stream->count));
 }
 
 static void visit(Prefetcher *p, Block *block)
@@ -240,7 +257,11 @@ static void visit(Prefetcher *p, Block *block)
         p->loops.count -= is_loop;
         if (!p->loops.count) p->served = (Map){0};
     }
-    if (p->loops.count) ask_ahead_of_loads(p, block);
+    if (!p->loops.count || !block->count) return;
+    bool only_moves = work_of(LAST(p->loops)) == 0;
+    if (LAST(*block)->kind == INSTR_STREAM) ask_for_ragged_ends(p, block, LAST(*block));
+    ask_ahead(p, block, INSTR_LOAD, only_moves);
+    if (only_moves && p->function->target->stores_wait) ask_ahead(p, block, INSTR_STORE, only_moves);
 }
 
 void add_prefetches(Job *job, Function *function)

@@ -8,7 +8,15 @@
 
 #include <stdlib.h>
 
-enum { RUN_BYTES = 512, STREAMED_RUN_BYTES = 1024, CROWDED_STRIDE = 2048, CROWDED_ROWS = 32 };
+enum {
+    RUN_BYTES = 512,
+    STREAMED_RUN_BYTES = 1024,
+    FEW_ROWS = 96,
+    LEAST_BYTES = 16384, /* of a box, to repay its loops or a call of a routine */
+    LEAST_STREAMED_BYTES = 2048,
+    CROWDED_STRIDE = 2048,
+    CROWDED_ROWS = 32
+};
 
 /* The axes from the access's finest stride to its coarsest. */
 static void by_stride(const Nest *nest, const Access *access, int *axes)
@@ -52,17 +60,26 @@ static bool is_crowded(const Nest *nest, const Access *access, const int64_t *si
     return rows >= CROWDED_ROWS;
 }
 
-static void add_stream(Job *job, const Nest *run, void *unused, Steps *steps)
+/* The last load that goes through its array in another order than the nest's, or NULL. */
+static const Access *crossing_load(const Nest *nest)
 {
-    add_block(job, run, unused, steps);
-    LAST(*steps).kind = STEP_STREAM;
+    const Access *load = NULL;
+    int axes[MAX_AXES];
+    EACH(expr, nest->exprs) {
+        if (expr->kind != EXPR_LOAD) continue;
+        by_stride(nest, expr->access, axes);
+        for (int i = 0; i < nest->rank; i++)
+            if (expr->access->strides[axes[0]] && axes[i] != nest->rank - 1 - i) load = expr->access;
+    }
+    return load;
 }
 
-static void add_buffered_box(Job *job, const Nest *box, void *streams, Steps *steps)
+/* Fills a buffer, and returns the copy that is to empty it. */
+static Nest *add_fill(Job *job, const Nest *box, Steps *steps)
 {
     Nest *fill = nest_step(nest_clone(job, box)).nest;
     Access *store = LAST(fill->exprs).access, buffer = {0};
-    int64_t cells = 1, sizes[MAX_AXES], line = 64 / type_size(store->buffer->type);
+    int64_t cells = 1, line = LINE_BYTES / type_size(store->buffer->type);
     bool contiguous = true;
     for (int axis = fill->rank - 1; axis >= 0; cells *= fill->extents[axis--]) {
         if (contiguous && store->strides[axis] != cells)
@@ -74,12 +91,58 @@ static void add_buffered_box(Job *job, const Nest *box, void *streams, Steps *st
     Nest *drain = nest_step(copy_nest(job, fill->rank, fill->extents, store, &buffer)).nest;
     *store = buffer;
     PUSH(job, *steps, nest_step(fill));
-    bool has_runs = *(const bool *)streams && drain->rank &&
-                    drain->exprs.at[0].access->strides[drain->rank - 1] == 1 &&
-                    LAST(drain->exprs).access->strides[drain->rank - 1] == 1;
+    return drain;
+}
+
+static void add_buffered_box(Job *job, const Nest *box, void *unused, Steps *steps)
+{
+    add_block(job, add_fill(job, box, steps), unused, steps);
+}
+
+static void add_stream(Job *job, const Nest *run, void *unused, Steps *steps)
+{
+    add_block(job, run, unused, steps);
+    LAST(*steps).kind = STEP_STREAM;
+}
+
+static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *steps)
+{
+    Nest *drain = add_fill(job, box, steps), *fill = LAST(*steps).nest;
+    const Access *load = crossing_load(fill);
+    int axes[MAX_AXES], last = drain->rank - 1;
+    if (load) { /* memory is read fastest in its own order */
+        by_stride(fill, load, axes);
+        LAST(*steps).nest = nest_reordered(job, fill, axes);
+    }
+    bool has_runs = drain->rank && drain->exprs.at[0].access->strides[last] == 1 &&
+                    LAST(drain->exprs).access->strides[last] == 1;
+    int64_t sizes[MAX_AXES];
     for (int axis = 0; axis < drain->rank; axis++)
-        sizes[axis] = axis == drain->rank - 1 || !has_runs ? drain->extents[axis] : 1;
-    for_each_block(job, drain, sizes, NULL, has_runs ? add_stream : add_block, NULL, steps);
+        sizes[axis] = axis == last || !has_runs ? drain->extents[axis] : 1;
+    for_each_block(job, drain, sizes, NULL, has_runs ? add_stream : add_block, unused, steps);
+}
+
+static void choose_box(const Target *target, const Nest *nest, const Access *load, const Access *store,
+                       bool streams, int64_t *sizes)
+{
+    int size = type_size(store->buffer->type);
+    for (int axis = 0; axis < nest->rank; axis++) sizes[axis] = 1;
+    /* Each cell of the store's run may be another row to read. */
+    widen(nest, store, (streams ? STREAMED_RUN_BYTES : MAX(RUN_BYTES / 2, 8 * target->vector_bytes)) / size,
+          sizes);
+    widen(nest, load, LINE_BYTES / size, sizes);
+    /* Prefetchers follow a few rows from box to box, and in a small box reading overlaps with writing. */
+    if (!streams || box_cells(nest, sizes) * size > (int64_t)FEW_ROWS * LINE_BYTES)
+        widen(nest, load, RUN_BYTES / size, sizes);
+    if (is_crowded(nest, load, sizes) || is_crowded(nest, store, sizes))
+        widen(nest, store, RUN_BYTES / size, sizes);
+    /* Where the two runs are mostly the same cells, both grow. */
+    int64_t least =
+        MIN(box_cells(nest, nest->extents), (streams ? LEAST_STREAMED_BYTES : LEAST_BYTES) / size);
+    for (int64_t run = 2L * LINE_BYTES / size; box_cells(nest, sizes) < least; run *= 2) {
+        widen(nest, load, run, sizes);
+        widen(nest, store, run, sizes);
+    }
 }
 
 void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
@@ -87,31 +150,23 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
 {
     (void)around;
     if (nest_fold(nest) != NO_EXPR || nest->rank < 2) return;
-    const Access *store = LAST(nest->exprs).access, *load = NULL;
-    int64_t cells = box_cells(nest, nest->extents), sizes[MAX_AXES];
-    int axes[MAX_AXES];
-    EACH(expr, nest->exprs) {
+    const Access *store = LAST(nest->exprs).access, *load = crossing_load(nest);
+    EACH(expr, nest->exprs)
         if (expr->kind == EXPR_CHECK || (expr->kind == EXPR_STORE && expr->access != store)) return;
-        if (expr->kind != EXPR_LOAD) continue;
-        by_stride(nest, expr->access, axes);
-        for (int i = 0; i < nest->rank; i++)
-            if (expr->access->strides[axes[0]] && axes[i] != nest->rank - 1 - i) load = expr->access;
-    }
-    for (int axis = 0; axis < nest->rank; axis++) sizes[axis] = 1;
-    if (!load || cells * type_size(store->buffer->type) <= target->l2_bytes / 4) return;
-    int size = type_size(store->buffer->type);
-    bool streams = target->streaming_stores && cells * size > target->l3_bytes * 3 / 4 &&
+    int64_t bytes = box_cells(nest, nest->extents) * type_size(store->buffer->type), sizes[MAX_AXES];
+    if (!load || bytes <= target->l2_bytes / 4) return;
+    bool streams = target->streaming_stores && bytes > target->l3_bytes * 3 / 4 &&
                    store->buffer->kind != BUFFER_TEMPORARY;
-    widen(nest, load, RUN_BYTES / size, sizes);
-    widen(nest, store, (streams ? STREAMED_RUN_BYTES : RUN_BYTES) / size, sizes);
-    /* Where the two runs are mostly the same cells, the box is too small to repay a call of a routine. */
-    for (int64_t run = 2048 / size; box_cells(nest, sizes) * size < 8192 && run < cells; run *= 2) {
-        widen(nest, load, run, sizes);
-        widen(nest, store, run, sizes);
-    }
+    choose_box(target, nest, load, store, streams, sizes);
     bool buffered = streams || is_crowded(nest, load, sizes);
+    int axes[MAX_AXES];
     by_stride(nest, buffered ? load : store, axes);
-    Offer offer = {.certain = buffered || is_crowded(nest, store, sizes)};
-    for_each_block(job, nest, sizes, axes, buffered ? add_buffered_box : add_block, &streams, &offer.steps);
+    /* The model knows neither memory's latency nor how many rows the prefetchers follow. */
+    Offer offer = {.certain = buffered || llabs(load->strides[nest->rank - 1]) != 1};
+    for_each_block(job, nest, sizes, axes,
+                   streams    ? add_streamed_box
+                   : buffered ? add_buffered_box
+                              : add_block,
+                   NULL, &offer.steps);
     PUSH(job, *offers, offer);
 }

@@ -48,6 +48,22 @@ Nest *nest_split(Job *job, const Nest *nest, int axis, int64_t inner)
     return split;
 }
 
+static void reorder(int64_t *to, const int64_t *from, const int *order, int count)
+{
+    for (int level = 0; level < count; level++) to[count - 1 - level] = from[order[level]];
+}
+
+Nest *nest_reordered(Job *job, const Nest *nest, const int *order)
+{
+    Nest *reordered = nest_clone(job, nest);
+    reorder(reordered->extents, nest->extents, order, nest->kept);
+    for (int i = 0; i < nest->exprs.count; i++)
+        if (nest->exprs.at[i].access)
+            reorder(reordered->exprs.at[i].access->strides, nest->exprs.at[i].access->strides, order,
+                    nest->kept);
+    return reordered;
+}
+
 Nest *copy_nest(Job *job, int rank, const int64_t *extents, const Access *to, const Access *from)
 {
     Nest *copy = NEW(job, Nest);

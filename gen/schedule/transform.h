@@ -11,6 +11,8 @@ Nest *nest_slice_at(Job *job, const Nest *nest, int axis, const Counter *counter
                     int64_t count);
 /* Makes two axes of a kept one, the second of extent `inner`, which divides it. */
 Nest *nest_split(Job *job, const Nest *nest, int axis, int64_t inner);
+/* With its loops in another order. `order` lists the kept axes from the innermost. */
+Nest *nest_reordered(Job *job, const Nest *nest, const int *order);
 
 /* A nest that stores one value at each of its points: a load of `from`, or zero if that is NULL. */
 Nest *copy_nest(Job *job, int rank, const int64_t *extents, const Access *to, const Access *from);
