@@ -40,7 +40,7 @@ static void put_extents(Text *out, const int64_t *extents, int first, int end)
 static void explain_order(Text *out, const Nest *nest, const Expr *fold)
 {
     put_extents(out, nest->extents, nest->kept, nest->rank);
-    if (fold_order_is_free(nest->fold.kind, nest->exprs.at[fold->args[0]].type))
+    if (nest_order_is_free(nest))
         put(out, " terms in any order");
     else if (nest->fold.lanes > 1)
         put(out, " terms in %d lanes, then a tree", nest->fold.lanes);

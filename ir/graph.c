@@ -153,7 +153,7 @@ bool window_is_scattered(Window window, Shape shape)
 {
     uint64_t picked = window_picked_axes(window);
     for (int axis = 0; axis < shape.rank; axis++)
-        if (shape.extents[axis] > 1 && llabs(window.strides[axis]) == 1 && !(picked >> axis & 1))
+        if (shape.extents[axis] > 1 && llabs(window.strides[axis]) == 1 && !has_axis(picked, axis))
             return false;
     return picked != 0;
 }

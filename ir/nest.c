@@ -31,6 +31,12 @@ int nest_fold(const Nest *nest)
     return NO_EXPR;
 }
 
+bool nest_order_is_free(const Nest *nest)
+{
+    const Expr *fold = &nest->exprs.at[nest_fold(nest)];
+    return fold_order_is_free(nest->fold.kind, nest->exprs.at[fold->args[0]].type);
+}
+
 static void swap_integers(int64_t *values, int a, int b)
 {
     int64_t old = values[a];
@@ -178,4 +184,17 @@ uint64_t *nest_variation(Job *job, const Nest *nest)
         spread_variation(nest, varies);
     }
     return varies;
+}
+
+uint64_t indexed_axes(Job *job, const Nest *nest, bool stored)
+{
+    uint64_t axes = 0, *variation = NULL;
+    EACH(expr, nest->exprs) {
+        if (expr->kind == EXPR_CHECK && !variation) variation = nest_variation(job, nest);
+        if (expr->kind == EXPR_CHECK && !stored) axes |= variation[expr - nest->exprs.at];
+        if (expr->kind != EXPR_STORE || !variation) continue;
+        EACH(shift, expr->access->shifts)
+            if (!shift->counter) axes |= variation[shift->check];
+    }
+    return axes;
 }

@@ -58,7 +58,8 @@ typedef struct {
 } Expr;
 
 /* What makes a nest free to schedule:
- * - No extent is 0. There is at most one EXPR_FOLD, and only its terms vary with the folded axes.
+ * - No extent is 0. There is at most one EXPR_FOLD, of numbers, and only its terms vary with the folded
+ *   axes.
  * - At each point, every load happens before any store.
  * - No cell that one point stores is loaded or stored by another, except through checked shifts.
  *   The axes along which a store's checks vary are therefore run in order, row-major. */
@@ -102,6 +103,8 @@ typedef struct {
 Nest *nest_clone(Job *job, const Nest *nest);
 /* The EXPR_FOLD's number, or NO_EXPR. */
 int nest_fold(const Nest *nest);
+/* Of a nest that has a fold. */
+bool nest_order_is_free(const Nest *nest);
 /* The bytes that an access goes through, counting those of overlapping windows again. */
 int64_t access_bytes(const Nest *nest, const Access *access);
 /* Drops axes of extent 1 and merges neighbours that are contiguous in every access, after sorting the
@@ -111,6 +114,9 @@ void nest_normalize(Nest *nest);
 void nest_prune(Job *job, Nest *nest);
 /* For each expression, a bit for each axis with which its value or its position varies. */
 uint64_t *nest_variation(Job *job, const Nest *nest);
+/* A bit for each axis along which a run-time index varies, so that lanes cannot run along it. With
+ * `stored`, only indices of stores count: those axes must go one point at a time, in order. */
+uint64_t indexed_axes(Job *job, const Nest *nest, bool stored);
 
 void program_print(Text *out, const Program *program);
 

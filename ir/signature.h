@@ -20,6 +20,12 @@ static inline int64_t shape_cells(Shape shape)
     return (int64_t)cells;
 }
 
+/* A set of axes is a bit for each. */
+static inline bool has_axis(uint64_t axes, int axis)
+{
+    return axes >> axis & 1;
+}
+
 static inline int64_t array_bytes(Type type, Shape shape)
 {
     return shape_cells(shape) * type_size(type);

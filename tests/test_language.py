@@ -278,6 +278,36 @@ def test_families_see_their_own_pass(kiln):
     assert [kiln.run(plan, f"times_{n}", "--backend", "interp", x=1) for n in (2, 3)] == [[40], [60]]
 
 
+def test_what_people_paste(kiln):
+    text = """
+        from math import sqrt
+        from numpy import (tanh as squash, sum,)
+        from numpy.linalg import norm
+        @export
+        def k(x: f32[3, 4]) -> tuple[f32[3, 4], f32]:
+            scale: float = sqrt(4)
+            return squash(x) / scale, norm(concat([x, x[0]], axis=None))
+    """
+    squashed, length = kiln.run(kiln.plan(text), "k", "--backend", "interp", outputs=2, x=X)
+    np.testing.assert_allclose(squashed, np.tanh(X) / 2, rtol=1e-6)
+    assert length == np.sqrt(np.float32(146 + 54))
+
+
+@pytest.mark.parametrize(
+    ("passes", "line"),
+    [
+        ("read simplify sparse order", "= mul %"),
+        ("nests pack schedule", "= f32 mul %"),
+        ("tuning", "kernel k on "),
+        ("lower place", "= mul f32"),
+    ],
+)
+def test_each_pass_prints_its_ir(kiln, passes, line):
+    plan = kiln.plan(kernel("for t in range(n): x = x * x\nreturn x[n]", "x: f32[3, 4], n: i32"))
+    for name in passes.split():
+        assert line in kiln("explain", plan, "--dump-after", name).stdout
+
+
 def test_definitions(kiln):
     text = "A, B = 2, 3\nT = f32\nNAME = 'k'\nC = A * 2\n@export(NAME)\ndef k(x: T[B, C]): return -x"
     printed = graph(kiln, text, "-D", "A=2+3", "-D", "T=f64", "-D", "NAME=other")

@@ -20,6 +20,10 @@ LOOPS = {
             y[t] = s
         return s
     """,
+    "products of the counter": """
+        for t in range(N):
+            y[t] = x[(t * t) % 7] * ((t - 100) * (50 - t))
+    """,
     "backwards": """
         s = x[0].copy()
         for t in reversed(range(N)):
@@ -84,6 +88,10 @@ LOOPS = {
     """,
 }
 FIXED_LOOPS = {
+    "slices from the end": """
+        for t in range(N):
+            y[t] = sum(x[-t - 4 : -t - 1], axis=0)
+    """,
     "first pass differs": """
         for t in range(N):
             y[t] = x[t] + y[t - 1] if t > 0 else x[t]
@@ -214,6 +222,16 @@ def test_layers_from_a_file_share_one_loop(kiln):
     assert graph(kiln, text).count(" dot ") == 1
     [found] = kiln.run(kiln.plan(text), "k", "--backend", "interp", x=np.float32([1, -2]))
     assert (found == np.linalg.multi_dot([[1, -2], *weights])).all()
+
+
+@pytest.mark.parametrize("pair", ["({})", "[{}]"])
+def test_layers_from_a_list_share_one_loop(kiln, pair):
+    layer = pair.format("full((4, 4), i + 1, f32), arange(4, dtype=f32) - i")
+    text = f"LAYERS = [{layer} for i in range(12)]\n" + kernel(
+        "for w, b in LAYERS: x = tanh(x @ w + b)\nreturn x"
+    )
+    assert graph(kiln, text).count(" dot ") == 1
+    agrees(kiln, text, x=np.eye(3, 4, dtype=np.float32))
 
 
 def test_a_loop_with_no_passes_changes_nothing(kiln):

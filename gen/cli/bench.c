@@ -1,8 +1,8 @@
 /* kiln bench. A kernel's limit is the longer of two times, both measured here and now: that of its
  * products' multiply-adds at the peak rate, and that of streaming its arguments and constants once. */
+#include "gen/cli/compare.h"
 #include "gen/cli/frame.h"
 #include "gen/cli/machine.h"
-#include "gen/cli/samples.h"
 #include "ir/cell.h"
 
 #include <stdio.h>
@@ -19,8 +19,6 @@ typedef struct {
     const Engine *engine;
     int threads, name_width, rows;
     double peak;
-    int status; /* of the latest kernel's first call */
-    bool last_try;
 } Bench;
 
 /* A loop counted by anything but a plain argument is taken to run once. */
@@ -71,9 +69,7 @@ static void print_heading(Job *job, const Bench *bench)
 static void measure_kernel(Job *job, Frame *frame)
 {
     Bench *bench = frame->data;
-    bench->status = frame_call(job, frame);
-    if (bench->status != KILN_OK && bench->last_try) frame_call_or_fail(job, frame);
-    if (bench->status != KILN_OK) return;
+    frame_call_or_fail(job, frame);
     double seconds = frame_seconds(job, frame);
 
     Work work = count_work(frame->kernel->graph, frame->inputs);
@@ -97,15 +93,11 @@ static void bench_kernels(Job *job, void *data)
     Bench *bench = data;
     print_heading(job, bench);
     EACH(kernel, bench->engine->module.kernels) {
-        Sampling sampling = {0};
-        do {
-            Mark mark = job_mark(job);
-            const void *const *inputs = sample_inputs(job, kernel->graph, sampling);
-            bench->last_try = sampling.halvings++ == MAX_HALVINGS;
-            with_frame(job, (Frame){bench->engine, kernel, inputs, bench->threads, PLACE_APART,
-                                    measure_kernel, bench});
-            job_release(job, mark);
-        } while (bench->status != KILN_OK);
+        Mark mark = job_mark(job);
+        Frame frame = {bench->engine, kernel, NULL, bench->threads, PLACE_APART, measure_kernel, bench};
+        frame.inputs = try_samples(job, frame, false, &(Outcome){0});
+        with_frame(job, frame);
+        job_release(job, mark);
     }
     if (bench->request->json) puts("\n]}");
 }

@@ -3,7 +3,6 @@
  * Each kernel is checked in a process of its own, so that a fault is reported like any other difference. */
 #include "backends/tcc/tcc.h"
 #include "gen/cli/compare.h"
-#include "gen/cli/samples.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -40,18 +39,12 @@ static bool is_mostly_nan(const Signature *signature, const Outcome *outcome)
 static const void *const *interpret_samples(Job *job, Check *check)
 {
     const Kernel *kernel = &check->engines.at[0].module.kernels.at[check->kernel];
+    Frame frame = {check->engines.at, kernel, .threads = 1, .placement = PLACE_AT_END};
     Mark mark = job_mark(job);
-    for (Sampling sampling = {0};; job_release(job, mark)) {
-        const void *const *inputs = sample_inputs(job, kernel->graph, sampling);
-        with_frame(job, (Frame){check->engines.at, kernel, inputs, 1, PLACE_AT_END, record_outcome,
-                                &check->expected});
-        if (check->expected.status != KILN_OK && sampling.halvings < MAX_HALVINGS)
-            sampling.halvings++;
-        else if (!sampling.tame && is_mostly_nan(&kernel->graph->signature, &check->expected))
-            sampling.tame = true;
-        else
-            return inputs;
-    }
+    const void *const *inputs = try_samples(job, frame, false, &check->expected);
+    if (!is_mostly_nan(&kernel->graph->signature, &check->expected)) return inputs;
+    job_release(job, mark);
+    return try_samples(job, frame, true, &check->expected);
 }
 
 static const char *cell_name(Job *job, const Argument *argument, int64_t cell)

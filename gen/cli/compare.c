@@ -1,17 +1,31 @@
 #include "gen/cli/compare.h"
 
+#include "gen/cli/samples.h"
 #include "ir/cell.h"
 
 #include <math.h>
 #include <string.h>
 
-void record_outcome(Job *job, Frame *frame)
+static void record_outcome(Job *job, Frame *frame)
 {
     Outcome *outcome = frame->data;
     const Signature *signature = &frame->kernel->graph->signature;
     *outcome = (Outcome){frame_call(job, frame), NEW_ARRAY(job, const void *, signature->arguments.count)};
     for (int i = 0; i < signature->arguments.count && outcome->status == KILN_OK; i++)
         if (signature->arguments.at[i].role != ROLE_INPUT) outcome->cells[i] = frame_cells(job, frame, i);
+}
+
+const void *const *try_samples(Job *job, Frame frame, bool tame, Outcome *outcome)
+{
+    frame.work = record_outcome;
+    frame.data = outcome;
+    Mark mark = job_mark(job);
+    for (Sampling sampling = {.tame = tame};; sampling.halvings++) {
+        frame.inputs = sample_inputs(job, frame.kernel->graph, sampling);
+        with_frame(job, frame);
+        if (outcome->status == KILN_OK || sampling.halvings == MAX_HALVINGS) return frame.inputs;
+        job_release(job, mark);
+    }
 }
 
 Bits cell_bits(Type type, const void *cells, int64_t cell)

@@ -1,4 +1,5 @@
-/* Compares results bit for bit, except that one computed NaN is as good as another. */
+/* What a kernel gives for samples, and how that is compared: bit for bit,
+ * except that one computed NaN is as good as another. */
 #ifndef KILN_GEN_CLI_COMPARE_H
 #define KILN_GEN_CLI_COMPARE_H
 
@@ -10,8 +11,9 @@ typedef struct {
     const void **cells; /* row-major, for each argument that was written, if the status is KILN_OK */
 } Outcome;
 
-/* A frame's work, when its data is an Outcome. */
-void record_outcome(Job *job, Frame *frame);
+/* Calls the frame's kernel on samples, with ever smaller indices until it takes them or all are 0. Gives the
+ * last inputs, and their outcome. The frame needs only its engine, kernel, threads and placement. */
+const void *const *try_samples(Job *job, Frame frame, bool tame, Outcome *outcome);
 
 /* Unlike cell_load, it shows a bool that is neither 0 nor 1. */
 Bits cell_bits(Type type, const void *cells, int64_t cell);

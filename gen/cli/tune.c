@@ -3,7 +3,6 @@
  * timed in turns with it, so a machine whose speed drifts misleads neither. */
 #include "gen/cli/compare.h"
 #include "gen/cli/machine.h"
-#include "gen/cli/samples.h"
 #include "gen/cli/staging.h"
 
 #include <math.h>
@@ -152,11 +151,7 @@ static const Record *most_promising(Job *job, Search *search, Alternatives alter
 static void search_kernel(Job *job, void *data)
 {
     Search *search = data;
-    Sampling sampling = {.tame = true};
-    do {
-        search->inputs = sample_inputs(job, search->usual.module.kernels.at->graph, sampling);
-        with_frame(job, frame_for(search, &search->usual, record_outcome, &search->expected));
-    } while (search->expected.status != KILN_OK && sampling.halvings++ < MAX_HALVINGS);
+    search->inputs = try_samples(job, frame_for(search, &search->usual, NULL, NULL), true, &search->expected);
     if (search->expected.status != KILN_OK) return;
 
     uint64_t code = fingerprint(job, &search->usual);

@@ -13,7 +13,7 @@ static uint64_t folded_axes(Evaluator *ev, FoldKind kind, Shape shape, Value axe
     uint64_t folded = 0;
     EACH(item, items) {
         int axis = to_axis(ev, *item, shape);
-        if (folded >> axis & 1)
+        if (has_axis(folded, axis))
             refuse(ev, "axis %d of the shape %s is named twice", axis, describe_shape(ev, shape));
         folded |= (uint64_t)1 << axis;
     }
@@ -27,7 +27,7 @@ static Node *fold_along(Evaluator *ev, FoldKind kind, Node *terms, Value axes, V
     int count = __builtin_popcountll(folded), order[MAX_RANK], next[2] = {0, shape.rank - count};
     int64_t extents[MAX_RANK];
     for (int axis = 0; axis < shape.rank; axis++) {
-        bool is_folded = folded >> axis & 1;
+        bool is_folded = has_axis(folded, axis);
         if (is_folded && kind >= FOLD_MAX && !shape.extents[axis])
             refuse(ev, "axis %d of the shape %s is empty, so there is nothing to choose from", axis,
                    describe_shape(ev, shape));

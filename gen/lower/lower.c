@@ -28,6 +28,8 @@ Address access_address(Lowering *lowering, const Access *access, Instr *const *c
     return address;
 }
 
+static void lower_steps(Lowering *lowering, Steps steps);
+
 static void lower_loop(Lowering *lowering, const Step *step)
 {
     Builder *b = &lowering->builder;
@@ -40,7 +42,7 @@ static void lower_loop(Lowering *lowering, const Step *step)
     build_end(b);
 }
 
-void lower_steps(Lowering *lowering, Steps steps)
+static void lower_steps(Lowering *lowering, Steps steps)
 {
     Builder *b = &lowering->builder;
     EACH(step, steps) {

@@ -19,7 +19,6 @@ struct Lowering {
 
 /* A nest that has no tiling, and that `first_choice` declines, becomes scalar loops. */
 Function *lower_program(Job *job, const Target *target, const Program *program, NestLowerer *first_choice);
-void lower_steps(Lowering *lowering, Steps steps);
 
 Instr *counter_value(Lowering *lowering, const Counter *counter);
 /* The address of the nest's first point. `checks` has the value of each EXPR_CHECK, by number; it may be

@@ -2,12 +2,6 @@
 
 #include <math.h>
 
-static Instr *apply(Builder *b, Op op, Instr *x, Instr *y)
-{
-    if (x->type == TYPE_BOOL) op = op == OP_ADD || op == OP_GREATER_OF || op == OP_OR ? OP_OR : OP_AND;
-    return build_binary(b, op, x, y);
-}
-
 static Instr *choose(Builder *b, Instr *condition, Instr *x, Instr *y)
 {
     return build_apply(b, OP_SELECT, x->type, condition, x, y);
@@ -24,13 +18,13 @@ Bits fold_identity(FoldKind kind, Type type)
     bool highest = !wants_greatest(kind);
     if (type_is_float(type)) return bits_of_double(type, highest ? INFINITY : -INFINITY);
     if (type <= TYPE_U8) return bits_of_integer(type, highest ? UINT8_MAX : 0);
-    return (1ULL << (8 * type_size(type) - 1)) - highest;
+    return sign_bit(type) - highest;
 }
 
 /* Gives `earlier` on a tie or if it is NaN, and misses a NaN in `x`. */
 static Instr *better(Builder *b, Op op, Instr *x, Instr *earlier)
 {
-    return earlier && earlier != x ? apply(b, op, x, earlier) : x;
+    return earlier && earlier != x ? build_binary(b, op, x, earlier) : x;
 }
 
 static Instr *extreme(Builder *b, FoldKind kind, Instr *total, Instr *x, Instr *y)
@@ -43,8 +37,8 @@ static Instr *extreme(Builder *b, FoldKind kind, Instr *total, Instr *x, Instr *
     Instr *best = better(b, op, better(b, op, y, x), total);
     if (ieee || !type_is_float(x->type)) return best;
     /* The NaN has every bit set, so the choice is one OR, and one NaN is like the next. */
-    Instr *nan = build_splat(b, x->type, x->lanes, UINT64_MAX >> (64 - 8 * type_size(x->type)));
-    return choose(b, apply(b, OP_UNORDERED, x, y), nan, best);
+    Instr *nan = build_splat(b, x->type, x->lanes, all_bits(x->type));
+    return choose(b, build_binary(b, OP_UNORDERED, x, y), nan, best);
 }
 
 static Instr *same_bits(Builder *b, Instr *x, Instr *y)
@@ -52,9 +46,6 @@ static Instr *same_bits(Builder *b, Instr *x, Instr *y)
     if (type_is_float(x->type)) {
         x = build_bits(b, x);
         y = build_bits(b, y);
-    } else if (x->type == TYPE_BOOL) {
-        x = build_apply(b, OP_CONVERT, TYPE_U8, x, NULL, NULL);
-        y = build_apply(b, OP_CONVERT, TYPE_U8, y, NULL, NULL);
     }
     return build_binary(b, OP_EQ, x, y);
 }
@@ -74,22 +65,23 @@ Total total_with(Builder *b, Fold fold, Total total, Total term, Instr *factor)
     if (fold.kind >= FOLD_MAX) return total_with_pair(b, fold.kind, total, term, x);
     if (factor && fold.fused && type_is_float(x->type))
         return (Total){build_apply(b, OP_FMA, x->type, x, factor, total.value)};
-    if (factor) x = apply(b, OP_MUL, x, factor);
-    return (Total){apply(b, fold.kind == FOLD_PRODUCT ? OP_MUL : OP_ADD, total.value, x)};
+    if (factor) x = build_binary(b, OP_MUL, x, factor);
+    return (Total){build_binary(b, fold.kind == FOLD_PRODUCT ? OP_MUL : OP_ADD, total.value, x)};
 }
 
 /* Whether `x` is as good as the best of some terms, of which it is one. */
 static Instr *is_best(Builder *b, Instr *x, Instr *best)
 {
     if (!type_is_float(x->type)) return same_bits(b, x, best);
-    Instr *equal = apply(b, OP_EQ, x, best);
-    return apply(b, OP_OR, equal, apply(b, OP_UNORDERED, x, x));
+    Instr *equal = build_binary(b, OP_EQ, x, best);
+    return build_binary(b, OP_OR, equal, build_binary(b, OP_UNORDERED, x, x));
 }
 
 Total total_unpaired(Builder *b, Total total, int gap)
 {
     Instr *position = total.position;
-    Instr *next = apply(b, OP_ADD, position, build_splat(b, position->type, position->lanes, (Bits)gap));
+    Instr *next =
+        build_binary(b, OP_ADD, position, build_splat(b, position->type, position->lanes, (Bits)gap));
     return (Total){total.value, choose(b, is_best(b, total.leader, total.value), position, next)};
 }
 
@@ -106,7 +98,7 @@ Total totals_joined(Builder *b, FoldKind kind, Total x, Total y)
     Instr *value = total_with(b, (Fold){kind}, (Total){x.value}, (Total){y.value}, NULL).value;
     if (!x.position) return (Total){value};
     Instr *first = claim(b, x, value);
-    return (Total){value, apply(b, OP_LESSER_OF, first, claim(b, y, value))};
+    return (Total){value, build_binary(b, OP_LESSER_OF, first, claim(b, y, value))};
 }
 
 Instr *total_finished(Builder *b, FoldKind kind, Total total)
@@ -114,5 +106,5 @@ Instr *total_finished(Builder *b, FoldKind kind, Total total)
     Instr *x = total.value;
     if (total.position) return total.position;
     if (kind < FOLD_MAX || !type_is_float(x->type)) return x;
-    return apply(b, OP_ADD, x, build_splat(b, x->type, x->lanes, 0)); /* -0.0 becomes +0.0 */
+    return build_binary(b, OP_ADD, x, build_splat(b, x->type, x->lanes, 0)); /* -0.0 becomes +0.0 */
 }

@@ -287,7 +287,7 @@ static int64_t cells_along(Shape shape, uint64_t axes)
 {
     int64_t cells = 1;
     for (int axis = 0; axis < shape.rank; axis++)
-        if (axes >> axis & 1) cells *= shape.extents[axis];
+        if (has_axis(axes, axis)) cells *= shape.extents[axis];
     return cells;
 }
 

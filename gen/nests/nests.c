@@ -26,7 +26,7 @@ static Slot *new_temporary(Job *job, const Value *value, uint64_t axes)
 {
     int64_t cells = 1, *strides = NEW_ARRAY(job, int64_t, value->shape.rank);
     for (int axis = value->shape.rank - 1; axis >= 0; axis--) {
-        if (!(axes >> axis & 1)) continue;
+        if (!has_axis(axes, axis)) continue;
         strides[axis] = cells;
         cells *= value->shape.extents[axis];
     }

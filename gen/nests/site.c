@@ -27,7 +27,7 @@ const Site *site_open(Job *job, Shape shape, uint64_t axes)
     row_major_strides(shape, dense);
     Space *space = NEW(job, Space);
     for (int axis = 0; axis < shape.rank; axis++) {
-        if (shape.extents[axis] == 1 || !(axes >> axis & 1)) continue;
+        if (shape.extents[axis] == 1 || !has_axis(axes, axis)) continue;
         strides[space->axes.count] = dense[axis];
         PUSH(job, space->axes, (SpaceAxis){shape.extents[axis], .parent = NO_AXIS, .lanes = 1});
     }

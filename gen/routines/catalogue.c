@@ -116,7 +116,8 @@ static bool folds_type(const Target *target, const Routine *routine)
 {
     Fold fold = routine->fold;
     if (routine->result != fold_result(fold.kind, routine->type)) return false;
-    if (type_size(routine->type) == 1 && fold.kind != FOLD_MAX && fold.kind != FOLD_MIN) return false;
+    if (routine->type == TYPE_BOOL) return false;
+    if (routine->type == TYPE_U8 && fold.kind != FOLD_MAX && fold.kind != FOLD_MIN) return false;
     if (fold.fused && (fold.kind != FOLD_DOT || !type_is_float(routine->type))) return false;
     if (fold.kind != FOLD_DOT && (routine->shared || routine->splats)) return false;
     /* Without the instruction, a fused multiply-add is a call that no tile can speed up. */

@@ -3,8 +3,6 @@
  * small. */
 #include "gen/routines/chain.h"
 
-#include "gen/schedule/tiling.h"
-
 #include <math.h>
 #include <stdlib.h>
 
@@ -18,7 +16,7 @@ enum {
 
 static bool varies(const Link *link, int axis)
 {
-    return axis >= 0 && (link->axes >> axis & 1);
+    return axis >= 0 && has_axis(link->axes, axis);
 }
 
 static double cells_within(const int64_t *extents, uint64_t axes)
@@ -81,8 +79,7 @@ static bool fold_can_run(const Chain *chain, const Expr *fold)
         return folded <= FOLDED_LEVELS && nest->extents[axis] >= routine.fold.lanes &&
                fold->args[2] == NO_EXPR && varies(&chain->links[fold->args[0]], axis) &&
                (fold->args[1] == NO_EXPR || varies(&chain->links[fold->args[1]], axis));
-    if (fold_order_is_free(nest->fold.kind, routine.type) || nest->fold.lanes == 1)
-        return !finds || folded <= FOLDED_LEVELS;
+    if (nest_order_is_free(nest) || nest->fold.lanes == 1) return !finds || folded <= FOLDED_LEVELS;
     return nest->rank < MAX_AXES && (folded == 1 || nest->extents[nest->rank - 1] % nest->fold.lanes == 0);
 }
 
@@ -270,7 +267,7 @@ static void cut_tiles(Chain *chain, uint64_t ordered, bool parallel)
 {
     const Nest *nest = chain->nest;
     for (int axis = 0; axis < nest->rank; axis++)
-        chain->sizes[axis] = ordered >> axis & 1 ? 1 : nest->extents[axis];
+        chain->sizes[axis] = has_axis(ordered, axis) ? 1 : nest->extents[axis];
     for (int axis = 0; axis < nest->kept; axis++)
         if (axis != chain->vector_axis) shrink(chain, axis);
     if (chain->vector_axis >= 0 && chain->vector_axis < nest->kept) shrink(chain, chain->vector_axis);
@@ -279,7 +276,7 @@ static void cut_tiles(Chain *chain, uint64_t ordered, bool parallel)
     double weights[MAX_AXES];
     for (int axis = 0; axis < nest->kept; axis++) {
         if (chain->sizes[axis] == nest->extents[axis]) continue;
-        weights[axis] = ordered >> axis & 1 ? INFINITY : staged_with(chain, axis);
+        weights[axis] = has_axis(ordered, axis) ? INFINITY : staged_with(chain, axis);
         int at = chain->cut_count++;
         for (; at > 0 && weights[chain->cuts[at - 1]] < weights[axis]; at--)
             chain->cuts[at] = chain->cuts[at - 1];
@@ -310,7 +307,7 @@ static uint64_t promising_axes(const Nest *nest, uint64_t ordered)
     uint64_t axes = 0;
     int longest = -1;
     for (int axis = 0; axis < nest->kept; axis++) {
-        if (ordered >> axis & 1 || nest->extents[axis] == 1) continue;
+        if (has_axis(ordered, axis) || nest->extents[axis] == 1) continue;
         if (longest < 0 || nest->extents[axis] >= nest->extents[longest]) longest = axis;
         EACH(expr, nest->exprs) axes |= (uint64_t)(expr->access && expr->access->strides[axis] == 1) << axis;
     }
@@ -341,7 +338,7 @@ Chains plan_chains(Job *job, const Target *target, const Nest *nest, bool parall
     if (!suits_routines(target, nest, ordered)) return chains;
     int fold = nest_fold(nest);
     for (int axis = nest->rank - 1; axis >= -1; axis--) {
-        if (axis < 0 ? chains.count && LAST(chains).vector_axis < nest->kept : !(promising >> axis & 1))
+        if (axis < 0 ? chains.count && LAST(chains).vector_axis < nest->kept : !has_axis(promising, axis))
             continue;
         Chain chain = {nest, target, count_uses(job, nest, variation), axis};
         if (fold != NO_EXPR && !fold_can_run(&chain, &nest->exprs.at[fold])) continue;

@@ -78,7 +78,7 @@ static void compute_fold(Walk *w, int i, const Grid *out, const Grid *added)
                       added ? added : operand(w, expr->args[2])};
     if (fold.kind == ROUTINE_ALONG)
         call_along(&w->caller, &w->box, fold, operands);
-    else if (nest->fold.lanes == 1 || fold_order_is_free(fold.fold.kind, fold.type))
+    else if (nest->fold.lanes == 1 || nest_order_is_free(nest))
         call_down(&w->caller, &w->box, fold, operands, added != NULL);
     else
         call_down_in_lanes(&w->caller, &w->box, fold, operands, nest->fold.lanes);

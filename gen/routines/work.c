@@ -11,7 +11,7 @@ Grid temporary_grid(Job *job, const Box *box, Type type, uint64_t axes, int inne
     int64_t cells = 1;
     for (int n = box->rank; n >= 0; n--) {
         int axis = n == box->rank ? innermost : n;
-        if (axis < 0 || !(axes >> axis & 1) || grid.strides[axis]) continue;
+        if (axis < 0 || !has_axis(axes, axis) || grid.strides[axis]) continue;
         grid.strides[axis] = cells;
         cells *= box->extents[axis];
     }

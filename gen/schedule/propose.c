@@ -487,8 +487,7 @@ Candidates propose_tilings(Job *job, const Target *target, const Nest *nest, con
     survey(&p);
     Tiling *plain = scalar_tiling(job, nest);
     propose_with_fold_lanes(&p, plain->sizes[p.last]);
-    if (p.fold && nest->rank > nest->kept &&
-        fold_order_is_free(nest->fold.kind, nest->exprs.at[p.fold->args[0]].type)) {
+    if (p.fold && nest->rank > nest->kept && nest_order_is_free(nest)) {
         int64_t cells = 1;
         for (int axis = 0; axis < nest->kept; axis++) cells *= nest->extents[axis];
         int most = cells < FEW_VECTORS ? FEW_VECTORS * p.lanes : p.lanes;

@@ -9,33 +9,18 @@ Tiling *scalar_tiling(Job *job, const Nest *nest)
 {
     Tiling *tiling = NEW(job, Tiling);
     for (int axis = 0; axis < nest->rank; axis++) tiling->sizes[axis] = 1;
-    if (nest->rank > nest->kept) {
-        Type terms = nest->exprs.at[nest->exprs.at[nest_fold(nest)].args[0]].type;
-        if (!fold_order_is_free(nest->fold.kind, terms)) tiling->sizes[nest->rank - 1] = nest->fold.lanes;
-    }
+    if (nest->rank > nest->kept && !nest_order_is_free(nest))
+        tiling->sizes[nest->rank - 1] = nest->fold.lanes;
     tiling->unroll = 1;
     tiling->innermost = nest->kept - 1;
     return tiling;
-}
-
-uint64_t indexed_axes(Job *job, const Nest *nest, bool stored)
-{
-    uint64_t axes = 0, *variation = NULL;
-    EACH(expr, nest->exprs) {
-        if (expr->kind == EXPR_CHECK && !variation) variation = nest_variation(job, nest);
-        if (expr->kind == EXPR_CHECK && !stored) axes |= variation[expr - nest->exprs.at];
-        if (expr->kind != EXPR_STORE || !variation) continue;
-        EACH(shift, expr->access->shifts)
-            if (!shift->counter) axes |= variation[shift->check];
-    }
-    return axes;
 }
 
 static bool lanes_are_legal(const Nest *nest, int axis, int lanes, int fixed)
 {
     if (axis < nest->rank - 1) return lanes == 1;
     const Expr *fold = &nest->exprs.at[nest_fold(nest)];
-    if (!fold_order_is_free(nest->fold.kind, nest->exprs.at[fold->args[0]].type)) return lanes == fixed;
+    if (!nest_order_is_free(nest)) return lanes == fixed;
     return (lanes & (lanes - 1)) == 0 &&
            (lanes == 1 || fold->args[2] == NO_EXPR || nest->fold.kind >= FOLD_MAX);
 }

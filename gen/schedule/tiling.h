@@ -38,13 +38,4 @@ bool tiling_read(const char *text, int rank, Tiling *tiling);
 /* The kept axes, outermost loop first. */
 void tiling_loop_order(const Nest *nest, const Tiling *tiling, int *axes);
 
-/* A bit for each axis along which a run-time index varies, so that lanes cannot run along it. With
- * `stored`, only indices of stores count: those axes must go one point at a time, in order. */
-uint64_t indexed_axes(Job *job, const Nest *nest, bool stored);
-
-static inline bool has_axis(uint64_t axes, int axis)
-{
-    return axes >> axis & 1;
-}
-
 #endif
