@@ -4,7 +4,6 @@
 #include "ir/map.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 typedef struct {
     Text *out;

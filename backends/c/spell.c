@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 #define AVX2_FEATURES "avx2,fma,bmi,bmi2"
 #define VZEROUPPER "__builtin_ia32_vzeroupper();"

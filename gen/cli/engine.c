@@ -4,7 +4,6 @@
 #include "gen/cli/tools.h"
 
 #include <dlfcn.h>
-#include <string.h>
 
 Engine compile_engine(Job *job, Request *request, Backend backend, Targets targets)
 {

@@ -5,7 +5,6 @@
 #include "gen/front/library.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 

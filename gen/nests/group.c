@@ -9,8 +9,6 @@
 
 #include "gen/nests/cover.h"
 
-#include <stdlib.h>
-
 enum {
     MAX_RECOMPUTED = 4, /* the uses of a value that each may compute it, so that code stays linear */
     MAX_NESTING = 32,

@@ -3,7 +3,6 @@
 #include "gen/routines/cycles.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 Grid temporary_grid(Job *job, const Box *box, Type type, uint64_t axes, int innermost)
 {
