@@ -2,10 +2,15 @@
  * is the policy; the rest carries it out. A long fold is cut along its first folded axis, either
  *
  *   - in blocks, which become a leading kept axis, so that a second fold adds up their partials, or
- *   - in a few chunks, each a fold of its own, added one after another with no array of partials. */
+ *   - in a few chunks, each a fold of its own, added one after another with no array of partials.
+ *
+ * A long argmax has no order to choose, but is cut in blocks too, since only the best one need be searched.
+ */
 #include "gen/passes/passes.h"
 #include "gen/passes/rewrite.h"
 #include "gen/passes/terms.h"
+
+#include <math.h>
 
 enum {
     VECTOR_BYTES = 64,    /* the widest target's */
@@ -21,6 +26,7 @@ enum {
     CACHED_BYTES = 24 << 10, /* of the rows that a thin product reads again and again */
     SHORTEST_BLOCK = 16,     /* in vectors: with fewer, joining their lanes costs more than the cache saves */
     FREE_BLOCK = 1 << 17,    /* the terms of a block when order does not matter */
+    LONG_SEARCH = 2048,      /* the terms of an argmax that repay finding its best block first */
 };
 
 typedef struct {
@@ -134,17 +140,24 @@ static Node *in_chunks(Graph *graph, FoldKind kind, Terms t, int64_t most_steps)
     return total;
 }
 
-/* [kept..., blocks * steps, ...] as [blocks, kept..., steps, ...] */
-static Node *blocks_of(Graph *graph, Node *x, int kept, int64_t steps)
+/* [kept..., blocks * steps, ...] as [blocks, kept..., steps + overlap, ...] */
+static Node *blocks_of(Graph *graph, Node *x, int kept, int64_t steps, int64_t overlap)
 {
     if (!x) return NULL;
     int64_t extents[MAX_AXES + 1], strides[MAX_AXES + 1];
     row_major_strides(x->shape, strides + 1);
     for (int axis = 0; axis < x->shape.rank; axis++)
-        extents[axis + 1] = axis == kept ? steps : x->shape.extents[axis];
+        extents[axis + 1] = axis == kept ? steps + overlap : x->shape.extents[axis];
     extents[0] = x->shape.extents[kept] / steps;
     strides[0] = strides[kept + 1] * steps;
     return graph_view(graph, x, (Shape){x->shape.rank + 1, extents}, (Window){0, strides});
+}
+
+static Node *blocks_last(Graph *graph, Node *partials)
+{
+    int axes[MAX_AXES], rank = partials->shape.rank;
+    for (int axis = 0; axis < rank; axis++) axes[axis] = (axis + 1) % rank;
+    return graph_permute(graph, partials, axes);
 }
 
 /* A little under the most, if that leaves no remainder. */
@@ -159,12 +172,11 @@ static Node *in_blocks(Graph *graph, FoldKind kind, Terms t, int lanes, int64_t 
 {
     int64_t extent = t.a->shape.extents[t.kept];
     int64_t steps = block_steps(extent, most_steps, t.kept + 1 == t.a->shape.rank ? lanes : 1);
-    Terms blocks = {blocks_of(graph, t.a, t.kept, steps), blocks_of(graph, t.b, t.kept, steps), t.kept + 1};
+    Terms blocks = {blocks_of(graph, t.a, t.kept, steps, 0), blocks_of(graph, t.b, t.kept, steps, 0),
+                    t.kept + 1};
     /* One step may itself be too long. */
     Node *partials = steps == 1 ? ordered(graph, kind, blocks) : fold_of(graph, kind, lanes, blocks);
-    int axes[MAX_AXES];
-    for (int axis = 0; axis <= t.kept; axis++) axes[axis] = (axis + 1) % (t.kept + 1);
-    Terms across = {graph_permute(graph, partials, axes), NULL, t.kept};
+    Terms across = {blocks_last(graph, partials), NULL, t.kept};
     Node *total = ordered(graph, kind == FOLD_DOT ? FOLD_SUM : kind, across);
     int64_t rest = extent % steps;
     return rest ? joined(graph, kind, total, ordered(graph, kind, part_of(graph, t, extent - rest, rest)))
@@ -201,11 +213,55 @@ static Node *ordered(Graph *graph, FoldKind kind, Terms t)
     return order.chunks ? in_chunks(graph, kind, t, steps) : in_blocks(graph, kind, t, order.lanes, steps);
 }
 
+/* The steps from one block of an argmax to the next, with little left over; or 0 to leave it whole. Many rows
+ * are read well enough side by side, and computed terms would have to be computed twice. */
+static int64_t searched_steps(const Graph *graph, Terms t)
+{
+    const Node *source = t.a;
+    while (node_is_plain_view(source)) source = source->args[0];
+    if (source->kind != NODE_PARAMETER || t.a->shape.rank != t.kept + 1) return 0;
+    OperandLayout layout;
+    term_layouts(graph, t, &layout);
+    int64_t terms = t.a->shape.extents[t.kept],
+            unit = layout.contiguous ? VECTOR_BYTES / type_size(t.a->type) : 1;
+    if (terms < LONG_SEARCH) return 0;
+    if (layout.contiguous && (terms < 2L * LONG_SEARCH || cells_between(t.a, 0, t.kept) >= MATRIX_SIDE))
+        return 0;
+    int64_t least = round_up((int64_t)(sqrt((double)terms) * (layout.contiguous ? 4 : 0.5)), unit),
+            best = least;
+    for (int64_t steps = least; steps < 2 * least; steps += unit)
+        if (terms % steps < terms % best) best = steps;
+    return best;
+}
+
+/* A max is half the work of an argmax, and threads can share it. So it finds the first of the best blocks. */
+static Node *search_best_block(Graph *graph, FoldKind kind, Terms t, int64_t steps)
+{
+    Node *blocks = blocks_of(graph, t.a, t.kept, steps, t.a->shape.extents[t.kept] % steps);
+    Node *bests =
+        ordered(graph, kind == FOLD_ARGMAX ? FOLD_MAX : FOLD_MIN, (Terms){blocks, NULL, t.kept + 1});
+    Node *block = graph_check(graph, graph_fold(graph, kind, 1, blocks_last(graph, bests), NULL),
+                              bests->shape.extents[0]);
+
+    Shape shape = {t.kept + 1, blocks->shape.extents + 1};
+    int64_t strides[MAX_AXES], spread[MAX_AXES] = {0};
+    row_major_strides(t.a->shape, strides);
+    row_major_strides(block->shape, spread);
+    Lookup lookup = {graph_view(graph, block, shape, (Window){0, spread}), steps};
+    Node *within = graph_fold(graph, kind, 1,
+                              graph_view(graph, t.a, shape, (Window){0, strides, {&lookup, 1, 1}}), NULL);
+    Node *start = graph_pointwise(graph, OP_MUL, TYPE_I64, block,
+                                  graph_filled(graph, TYPE_I64, block->shape, (Bits)steps), NULL);
+    return graph_pointwise(graph, OP_ADD, TYPE_I64, start, within, NULL);
+}
+
 Node *fold_in_order(Graph *graph, FoldKind kind, int axes, Node *a, Node *b)
 {
-    if (graph->sequential || kind >= FOLD_ARGMAX || shape_cells(a->shape) == 0)
-        return graph_fold(graph, kind, axes, a, b);
-    return ordered(graph, kind, (Terms){a, b, a->shape.rank - axes});
+    if (graph->sequential || shape_cells(a->shape) == 0) return graph_fold(graph, kind, axes, a, b);
+    Terms t = {a, b, a->shape.rank - axes};
+    if (kind < FOLD_ARGMAX) return ordered(graph, kind, t);
+    int64_t steps = searched_steps(graph, t);
+    return steps ? search_best_block(graph, kind, t, steps) : graph_fold(graph, kind, axes, a, b);
 }
 
 static Node *order_node(Graph *graph, const Node *node, void *unused)
