@@ -21,7 +21,7 @@ typedef struct {
     Total *totals;
     Instr *origin;  /* for an argmax: the position of the first of the steps that are being emitted */
     bool pairs;     /* it takes terms in pairs */
-    bool fresh;     /* those steps are the first, and in no loop */
+    bool empty;     /* the totals have no terms yet */
     bool owes_zero; /* a sum began with its first term, which may have been -0.0 */
 } Folding;
 
@@ -94,13 +94,14 @@ static bool leads_pair(const Folding *f, const FoldStep *step)
     return !f->seeks || (f->pairs && position_of(f, step + 1) - position_of(f, step) == f->lanes);
 }
 
-/* The slots, in the order in which their terms are taken: a pair's together, so that none waits long. */
-static int *slot_order(const Folding *f, int steps)
+/* The slots, in the order in which their terms are taken: a pair's together, so that none waits long. The
+ * first step may be `alone`. */
+static int *slot_order(const Folding *f, int steps, bool alone)
 {
     int *slots = NEW_ARRAY(f->b->job, int, steps * f->count), together = f->extreme ? 2 : 1, n = 0;
-    for (int first = 0; first < steps; first += together)
+    for (int first = -alone; first < steps; first += together)
         for (int i = 0; i < f->count; i++)
-            for (int step = first; step < MIN(steps, first + together); step++)
+            for (int step = MAX(0, first); step < MIN(steps, first + together); step++)
                 slots[n++] = step * f->count + nth_vector(f, i);
     return slots;
 }
@@ -111,28 +112,33 @@ static void emit_steps(Folding *f, const FoldStep *steps, int count)
     Evaluation *terms = evaluation_start(f->tile, f->tile->terms, &f->arrangement, steps, count, NULL);
     const Cells *along = arranged_cells(job, &f->arrangement, f->positions, 0);
     Instr **waiting = NEW_ARRAY(job, Instr *, f->count);
-    const int *slots = slot_order(f, count);
+    /* A max keeps a NaN that is already its total, so an odd term out can be that at no cost. */
+    bool alone = f->empty && f->extreme && !f->seeks && count % 2;
+    const int *slots = slot_order(f, count, alone);
     for (int n = 0; n < count * f->count; n++) {
         int slot = slots[n], step = slot / f->count, vector = slot % f->count;
         if (n % LOCKSTEP == 0) evaluate(terms, &slots[n], MIN(LOCKSTEP, count * f->count - n));
         Total *total = &f->totals[vector];
+        Instr *term = f->extreme ? evaluated(terms, f->expr->args[0], slot) : NULL, *leader = waiting[vector];
         if (!f->extreme) {
             int past = (int)((steps[step].along[f->last] + f->lanes) % f->lanes);
             total->value = past ? accumulate_remainder(f, terms, slot, &along[vector], f->lanes - past)
                                 : accumulate(f, terms, slot, total->value);
-            continue;
+        } else if (alone && step == 0) {
+            total->value = term;
+        } else if (!leader && step < count - 1 && leads_pair(f, &steps[step])) {
+            waiting[vector] = term;
+        } else {
+            int first = leader ? step - 1 : step;
+            Total x = {leader ? leader : term};
+            if (f->seeks) x.position = positions_of(f, &along[vector], position_of(f, &steps[first]));
+            if (f->pairs) x.leader = x.value;
+            *total = total_with_pair(f->b, f->nest->fold.kind, f->empty && first == 0 ? (Total){0} : *total,
+                                     x, term);
+            waiting[vector] = NULL;
         }
-        Instr *y = evaluated(terms, f->expr->args[0], slot);
-        int first = step - (waiting[vector] != NULL);
-        Total x = {waiting[vector] ? waiting[vector] : y};
-        waiting[vector] = first == step && step < count - 1 && leads_pair(f, &steps[step]) ? y : NULL;
-        if (waiting[vector]) continue;
-        if (f->seeks) x.position = positions_of(f, &along[vector], position_of(f, &steps[first]));
-        if (f->pairs) x.leader = x.value;
-        *total = total_with_pair(f->b, f->nest->fold.kind,
-                                 f->fresh && !f->tile->resumed && first == 0 ? (Total){0} : *total, x, y);
     }
-    f->fresh = false;
+    f->empty = false;
 }
 
 static void advance(Folding *f, int64_t terms)
@@ -178,7 +184,7 @@ static Instr *open_loop(Folding *f, int64_t count)
 {
     Instr *loop = build_loop(f->b, count, NULL);
     for (int i = 0; carried(f, i); i++) *carried(f, i) = build_carry(f->b, *carried(f, i));
-    f->fresh = false;
+    f->empty = false;
     return loop;
 }
 
@@ -219,7 +225,7 @@ static void start(Folding *f)
     Evaluation *earlier = resumed ? evaluation_start(f->tile, resumed, &f->arrangement, NULL, 1, NULL) : NULL;
     f->count = f->arrangement.vectors.count;
     f->totals = NEW_ARRAY(f->b->job, Total, f->count);
-    f->fresh = true;
+    f->empty = !resumed;
     for (int i = 0; i < f->count; i++) {
         int lanes = f->arrangement.vectors.at[i].lanes;
         if (earlier) evaluate(earlier, &i, 1);

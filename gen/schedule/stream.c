@@ -7,7 +7,13 @@
 
 #include <stdlib.h>
 
-enum { ROWS_AT_ONCE = 8, PRODUCT_ROWS_AT_ONCE = 16, WIDE_ROW_VECTORS = 12, BAND_BYTES = 8 << 10 };
+enum {
+    ROWS_AT_ONCE = 8,
+    PRODUCT_ROWS_AT_ONCE = 16,
+    WIDE_ROW_VECTORS = 12,
+    BAND_BYTES = 8 << 10,
+    PAGE_BYTES = 4096
+};
 
 /* The largest load whose every step along the fold is a long way on, or NULL. */
 static const Access *walked_down(const Target *target, const Nest *nest)
@@ -109,8 +115,11 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
     if (!walked) return;
     int64_t rows = 1, totals = type_size(walked->buffer->type), sizes[MAX_AXES];
     for (int axis = nest->kept + 1; axis < nest->rank; axis++) rows *= nest->extents[axis];
-    int64_t band = MAX(1, (nest->fold.kind == FOLD_DOT ? PRODUCT_ROWS_AT_ONCE : ROWS_AT_ONCE) / rows);
     int64_t row_bytes = llabs(walked->strides[nest->kept]) * totals;
+    /* Past the second cache, rows that share a page mislead the prefetchers. */
+    bool close = row_bytes < PAGE_BYTES && buffer_bytes(walked->buffer) > 2 * target->l2_bytes;
+    int64_t band =
+        MAX(1, (nest->fold.kind == FOLD_DOT ? PRODUCT_ROWS_AT_ONCE : ROWS_AT_ONCE >> close) / rows);
     band = MAX(band, BAND_BYTES / MAX(1, row_bytes) / ROWS_AT_ONCE * ROWS_AT_ONCE);
     if (nest->extents[nest->kept] < 2 * band) return;
 
