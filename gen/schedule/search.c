@@ -35,12 +35,6 @@ static double without_slivers(const Nest *nest, const Tiling *tiling, Nest *most
     return share;
 }
 
-static bool is_permutation(const Nest *nest)
-{
-    const Expr *last = &LAST(nest->exprs);
-    return nest->exprs.count == 2 && last->kind == EXPR_STORE && last->access->buffer->argument;
-}
-
 static void try_tiling(Search *search, const Tiling *tiling)
 {
     Mark mark = job_mark(search->job);
@@ -50,10 +44,9 @@ static void try_tiling(Search *search, const Tiling *tiling)
     lower_tiles(&lowering, &most, tiling, false);
     Function *function = lowering.builder.function;
     tidy(search->job, function);
-    double issue = issue_cycles(search->job, function) / share * remainder_penalty(search->nest, tiling),
-           traffic = traffic_cycles(search->traffic, tiling);
-    /* A permutation's misses and its instructions wait for the same ports. */
-    double cycles = is_permutation(search->nest) ? issue + traffic : overlapped(issue, traffic);
+    double cycles =
+        overlapped(issue_cycles(search->job, function) / share * remainder_penalty(search->nest, tiling),
+                   traffic_cycles(search->traffic, tiling));
     search->instructions += function->id_count;
     job_release(search->job, mark);
     PUSH(search->job, search->ranked, (Candidate){*tiling, cycles});
