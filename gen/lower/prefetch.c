@@ -156,11 +156,12 @@ static bool opens_far_line(Prefetcher *p, Map *seen, const Instr *instr)
 
 /* In cells, or 0 for none. One run of the block goes through `bytes`. A short loop is looked past, to the
  * next pass of the one around it. */
-static int64_t distance(const Prefetcher *p, const Instr *access, int64_t bytes)
+static int64_t distance(const Prefetcher *p, const Instr *access, int64_t bytes, bool only_moves)
 {
     const Address *address = &access->address;
     int level = p->loops.count - 1, size = type_size(address->buffer->type);
     int64_t step = llabs(stride_along(address, p->loops.at[level])) * size;
+    if (only_moves && step && step < LINE_BYTES) bytes = bytes / LINE_BYTES * step; /* passes share lines */
     bool one_stream = step == bytes;
     for (; level > 0 && p->loops.at[level]->count * bytes <= SHORT_LOOP_BYTES; level--) {
         if (p->loops.at[level]->args[0]) break; /* its length is unknown */
@@ -169,7 +170,11 @@ static int64_t distance(const Prefetcher *p, const Instr *access, int64_t bytes)
     }
     bool followed =
         one_stream || (access->kind == INSTR_LOAD && step <= FOLLOWED_BYTES && level == p->loops.count - 1);
-    return followed ? 0 : stride_along(address, p->loops.at[level]) * ceil_div(AHEAD_BYTES, bytes);
+    int64_t stride = stride_along(address, p->loops.at[level]), passes = ceil_div(AHEAD_BYTES, bytes);
+    if (followed || !stride) return 0;
+    /* A move asks for the end of what it will want, which is a line on at least: the rest it has by then. */
+    return only_moves ? stride * MAX(passes, ceil_div(LINE_BYTES / size, llabs(stride))) + access->active - 1
+                      : stride * passes;
 }
 
 /* The innermost loop that moves on to other cells after some loop has read the same ones again, or -1. */
@@ -224,11 +229,8 @@ static void ask_ahead(Prefetcher *p, Block *block, InstrKind kind, bool only_mov
         PUSH(p->job, result, *at);
         if (next == firsts.count || *at != firsts.at[next]) continue;
         next++;
+        int64_t cells = distance(p, *at, (int64_t)firsts.count * LINE_BYTES, only_moves);
         Address address = (*at)->address;
-        int64_t step = llabs(stride_along(&address, LAST(p->loops))) * type_size((*at)->type);
-        int64_t cells =
-            distance(p, *at, firsts.count * (only_moves && step ? MIN(step, LINE_BYTES) : LINE_BYTES));
-        if (kind == INSTR_STORE) address.offset += (*at)->active - 1; /* of two lines, the second is new */
         bool sweeps = sweep_next_block(p, &address);
         if (sweeps ? !swept : cells != 0) PUSH(p->job, result, new_prefetch(p, address, sweeps ? 0 : cells));
         swept |= sweeps;
@@ -240,7 +242,8 @@ static void ask_ahead(Prefetcher *p, Block *block, InstrKind kind, bool only_mov
  * those are fetched. Asking for the neighbours' cells leaves alone a line that is all the stream's own. */
 static void ask_for_ragged_ends(Prefetcher *p, Block *block, const Instr *stream)
 {
-    int64_t cells = distance(p, stream, 2L * LINE_BYTES), starts = stream->address.offset | stream->count;
+    int64_t cells = distance(p, stream, 2L * LINE_BYTES, false),
+            starts = stream->address.offset | stream->count;
     EACH(term, stream->address.terms) starts |= term->stride;
     if (!cells || starts * type_size(stream->type) % LINE_BYTES == 0) return;
     PUSH(p->job, *block, new_prefetch(p, stream->address, cells - 1));

@@ -122,14 +122,13 @@ static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *ste
     for_each_block(job, drain, sizes, NULL, has_runs ? add_stream : add_block, unused, steps);
 }
 
-static void choose_box(const Target *target, const Nest *nest, const Access *load, const Access *store,
+/* With runs of `stored_bytes` in the store. */
+static void choose_box(const Nest *nest, const Access *load, const Access *store, int stored_bytes,
                        bool streams, int64_t *sizes)
 {
     int size = type_size(store->buffer->type);
     for (int axis = 0; axis < nest->rank; axis++) sizes[axis] = 1;
-    /* Each cell of the store's run may be another row to read. */
-    widen(nest, store, (streams ? STREAMED_RUN_BYTES : MAX(RUN_BYTES / 2, 8 * target->vector_bytes)) / size,
-          sizes);
+    widen(nest, store, stored_bytes / size, sizes);
     widen(nest, load, LINE_BYTES / size, sizes);
     /* Prefetchers follow a few rows from box to box, and in a small box reading overlaps with writing. */
     if (!streams || box_cells(nest, sizes) * size > (int64_t)FEW_ROWS * LINE_BYTES)
@@ -157,7 +156,11 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
     if (!load || bytes <= target->l2_bytes / 4) return;
     bool streams = target->streaming_stores && bytes > target->l3_bytes * 3 / 4 &&
                    store->buffer->kind != BUFFER_TEMPORARY;
-    choose_box(target, nest, load, store, streams, sizes);
+    /* Each cell of the store's run may be another row to read. */
+    choose_box(nest, load, store, streams ? STREAMED_RUN_BYTES : MAX(RUN_BYTES / 2, 8 * target->vector_bytes),
+               streams, sizes);
+    if (streams && box_cells(nest, sizes) * type_size(store->buffer->type) > target->l2_bytes / 3)
+        choose_box(nest, load, store, RUN_BYTES, streams, sizes);
     bool buffered = streams || is_crowded(nest, load, sizes);
     int axes[MAX_AXES];
     by_stride(nest, buffered ? load : store, axes);
