@@ -19,7 +19,8 @@ typedef struct {
     /* The argument it stands for, if any. Unless `packed`, that says which cells are gaps, and
      * whether the one cell comes by value. */
     const Argument *argument;
-    bool packed; /* in the layout that kiln chose for a Packed argument */
+    bool packed;      /* in the layout that kiln chose for a Packed argument */
+    bool starts_page; /* if it is on the stack */
     const void *data;
 } Buffer;
 
@@ -40,7 +41,7 @@ static inline bool buffer_has_gaps(const Buffer *buffer)
     return buffer->argument && !buffer->packed && buffer->argument->layout == LAYOUT_STRIDED;
 }
 
-static inline const Buffer *temporary_buffer(Job *job, Type type, int64_t cells)
+static inline Buffer *temporary_buffer(Job *job, Type type, int64_t cells)
 {
     return duplicate(job, &(Buffer){BUFFER_TEMPORARY, type, cells}, 1, sizeof(Buffer));
 }

@@ -4,7 +4,8 @@
 
 #include "ir/job.h"
 
-enum { LINE_BYTES = 64 }; /* of every target's caches. Constants and scratch start on one. */
+enum { LINE_BYTES = 64 };   /* of every target's caches. Constants and scratch start on one. */
+enum { PAGE_BYTES = 4096 }; /* the smallest */
 
 /* Within an architecture, each runs the code of those before it. */
 typedef enum { TARGET_GENERIC, TARGET_X86_64, TARGET_X86_64_V3, TARGET_X86_64_V4, TARGET_AARCH64 } TargetId;

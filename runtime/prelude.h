@@ -9,6 +9,7 @@
 
 #ifdef __GNUC__
 #define KILN_ALIGNED __attribute__((aligned(64)))
+#define KILN_STARTS_PAGE __attribute__((aligned(4096)))
 #define KILN_MAY_ALIAS __attribute__((may_alias))
 #define KILN_NOINLINE __attribute__((noinline))
 #define KILN_RARELY(condition) __builtin_expect(condition, 0)
@@ -19,6 +20,7 @@
 #pragma GCC diagnostic ignored "-Wunused-but-set-variable"
 #else
 #define KILN_ALIGNED
+#define KILN_STARTS_PAGE
 #define KILN_MAY_ALIAS
 #define KILN_NOINLINE
 #define KILN_RARELY(condition) (condition)

@@ -92,8 +92,9 @@ static void print_declare(Printer *p, Text *out, const Instr *instr, int depth)
     const Variable *variable = buffer_variable(p, buffer);
     if (!variable->last_use) return;
     if (instr->area == AREA_STACK) {
-        put_line(out, depth, "KILN_ALIGNED %s %s[%" PRId64 "];", c_type(type_in_memory(buffer->type)),
-                 variable->name, MAX(buffer->cells, 1));
+        put_line(out, depth, "%s %s %s[%" PRId64 "];",
+                 buffer->starts_page && !is_scalar_code(p) ? "KILN_STARTS_PAGE" : "KILN_ALIGNED",
+                 c_type(type_in_memory(buffer->type)), variable->name, MAX(buffer->cells, 1));
         if (!is_scalar_code(p) && buffer_bytes(buffer) > REGISTER_SIZED)
             put_line(out, depth, "KILN_IN_MEMORY(%s);", variable->name);
         return;

@@ -88,7 +88,7 @@ static Value spell_declare(const Frame *f, const Instr *declare)
         return bytes_past(u, declare->area == AREA_SHARED ? f->scratch : f->task_scratch,
                           index_constant(u, declare->offset));
     Value array = on_stack(u, u->api->ArrayType2(u->i8, (uint64_t)buffer_bytes(declare->address.buffer)));
-    u->api->SetAlignment(array, LINE_BYTES);
+    u->api->SetAlignment(array, declare->address.buffer->starts_page ? PAGE_BYTES : LINE_BYTES);
     mark_life(u, "llvm.lifetime.start", array);
     return array;
 }

@@ -168,9 +168,10 @@ void place_temporaries(Job *job, Function *function)
     EACH(at, s.all) {
         Temporary *temporary = *at;
         bool in_task = temporary->region->in_task;
-        if (in_task == temporary->used_in_task && stack + temporary->bytes <= STACK_BYTES) {
+        int64_t bytes = temporary->bytes + (temporary->buffer->starts_page ? PAGE_BYTES : 0);
+        if (in_task == temporary->used_in_task && stack + bytes <= STACK_BYTES) {
             temporary->area = AREA_STACK;
-            stack += temporary->bytes;
+            stack += bytes;
         } else {
             temporary->area = in_task ? AREA_TASK : AREA_SHARED;
         }

@@ -11,7 +11,7 @@
 enum {
     RUN_BYTES = 512,
     STREAMED_RUN_BYTES = 1024,
-    FEW_ROWS = 96,
+    FEW_ROWS = 112,
     LEAST_BYTES = 16384, /* of a box, to repay its loops or a call of a routine */
     LEAST_STREAMED_BYTES = 2048,
     CROWDED_STRIDE = 2048,
@@ -75,7 +75,7 @@ static const Access *crossing_load(const Nest *nest)
 }
 
 /* Fills a buffer, and returns the copy that is to empty it. */
-static Nest *add_fill(Job *job, const Nest *box, Steps *steps)
+static Nest *add_fill(Job *job, const Nest *box, bool streams, Steps *steps)
 {
     Nest *fill = nest_step(nest_clone(job, box)).nest;
     Access *store = LAST(fill->exprs).access, buffer = {0};
@@ -87,7 +87,11 @@ static Nest *add_fill(Job *job, const Nest *box, Steps *steps)
         contiguous &= store->strides[axis] == cells;
         buffer.strides[axis] = cells;
     }
-    buffer.buffer = temporary_buffer(job, store->buffer->type, cells);
+    Buffer *temporary = temporary_buffer(job, store->buffer->type, cells);
+    /* A store across two pages waits for all streaming stores to reach memory, which a small box cannot
+     * afford. */
+    temporary->starts_page = streams && buffer_bytes(temporary) <= PAGE_BYTES;
+    buffer.buffer = temporary;
     Nest *drain = nest_step(copy_nest(job, fill->rank, fill->extents, store, &buffer)).nest;
     *store = buffer;
     PUSH(job, *steps, nest_step(fill));
@@ -96,7 +100,7 @@ static Nest *add_fill(Job *job, const Nest *box, Steps *steps)
 
 static void add_buffered_box(Job *job, const Nest *box, void *unused, Steps *steps)
 {
-    add_block(job, add_fill(job, box, steps), unused, steps);
+    add_block(job, add_fill(job, box, false, steps), unused, steps);
 }
 
 static void add_stream(Job *job, const Nest *run, void *unused, Steps *steps)
@@ -107,7 +111,7 @@ static void add_stream(Job *job, const Nest *run, void *unused, Steps *steps)
 
 static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *steps)
 {
-    Nest *drain = add_fill(job, box, steps), *fill = LAST(*steps).nest;
+    Nest *drain = add_fill(job, box, true, steps), *fill = LAST(*steps).nest;
     const Access *load = crossing_load(fill);
     int axes[MAX_AXES], last = drain->rank - 1;
     if (load) { /* memory is read fastest in its own order */

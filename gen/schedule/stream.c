@@ -7,13 +7,7 @@
 
 #include <stdlib.h>
 
-enum {
-    ROWS_AT_ONCE = 8,
-    PRODUCT_ROWS_AT_ONCE = 16,
-    WIDE_ROW_VECTORS = 12,
-    BAND_BYTES = 8 << 10,
-    PAGE_BYTES = 4096
-};
+enum { ROWS_AT_ONCE = 8, PRODUCT_ROWS_AT_ONCE = 16, WIDE_ROW_VECTORS = 12, BAND_BYTES = 8 << 10 };
 
 /* The largest load whose every step along the fold is a long way on, or NULL. */
 static const Access *walked_down(const Target *target, const Nest *nest)
