@@ -79,10 +79,12 @@ static Nest *add_fill(Job *job, const Nest *box, bool streams, Steps *steps)
 {
     Nest *fill = nest_step(nest_clone(job, box)).nest;
     Access *store = LAST(fill->exprs).access, buffer = {0};
-    int64_t cells = 1, line = LINE_BYTES / type_size(store->buffer->type);
-    bool contiguous = true;
+    int64_t cells = 1, size = type_size(store->buffer->type), line = LINE_BYTES / size;
+    bool contiguous = true, large = box_cells(fill, fill->extents) * size > LEAST_BYTES;
     for (int axis = fill->rank - 1; axis >= 0; cells *= fill->extents[axis--]) {
-        if (contiguous && store->strides[axis] != cells)
+        /* Long rows start on a line even if the result has them end to end, so that no store straddles. */
+        bool ragged = large && cells * size >= RUN_BYTES && cells % line;
+        if (contiguous && (store->strides[axis] != cells || ragged))
             cells = round_up(cells, line) | line; /* an odd number of lines */
         contiguous &= store->strides[axis] == cells;
         buffer.strides[axis] = cells;
