@@ -78,6 +78,7 @@ struct Instr {
      * share the passes of both; parallel loops nest in no other way. Of n passes in all, task t of
      * T = min(threads, n) runs those from t * n / T up to (t + 1) * n / T. */
     bool parallel;
+    bool followed; /* its passes read a few streams, which the hardware prefetches best unaided */
 
     const Function *callee;
     const Address *pointers;

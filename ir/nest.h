@@ -89,6 +89,7 @@ struct Step {
     int64_t first, end;
     bool independent; /* LOOP: its passes may run in any order, or at once */
     bool parallel;    /* LOOP: and threads should share them. NEST: they should share its tiles. */
+    bool followed;    /* LOOP: as in the loop IR */
     Steps body;
     double cycles; /* by the cost model, once scheduled */
 };

@@ -37,6 +37,7 @@ static void lower_loop(Lowering *lowering, const Step *step)
     Instr *limit = counter->limit ? build_load(b, (Address){counter->limit}, 1, 1) : NULL;
     Instr *loop = build_loop(b, counter->count, limit);
     loop->parallel = step->parallel;
+    loop->followed = step->followed;
     *map_pointer_slot(b->job, &lowering->counters, counter) = loop;
     lower_steps(lowering, step->body);
     build_end(b);

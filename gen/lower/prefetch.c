@@ -256,7 +256,7 @@ static void visit(Prefetcher *p, Block *block)
         bool is_loop = (*at)->kind == INSTR_LOOP;
         if (is_loop) PUSH(p->job, p->loops, *at);
         if (is_loop && (*at)->count > 2 && p->crowded) ask_for_next_tile(p, *at);
-        visit(p, &(*at)->body);
+        if (!(*at)->followed) visit(p, &(*at)->body);
         p->loops.count -= is_loop;
         if (!p->loops.count) p->served = (Map){0};
     }

@@ -26,7 +26,9 @@ enum {
     CACHED_BYTES = 24 << 10, /* of the rows that a thin product reads again and again */
     SHORTEST_BLOCK = 16,     /* in vectors: with fewer, joining their lanes costs more than the cache saves */
     FREE_BLOCK = 1 << 17,    /* the terms of a block when order does not matter */
-    LONG_SEARCH = 2048,      /* the terms of an argmax that repay finding its best block first */
+    FREE_BLOCKS = 32,        /* or their number, if the result is small and the terms come from memory */
+    NARROW_BYTES = 512,
+    LONG_SEARCH = 2048, /* the terms of an argmax that repay finding its best block first */
 };
 
 typedef struct {
@@ -82,8 +84,12 @@ static Order choose_order(const Graph *graph, FoldKind kind, Terms t)
     int rank = t.a->shape.rank, size = type_size(t.a->type);
     int64_t cells = cells_between(t.a, 0, t.kept), terms = cells_between(t.a, t.kept, rank);
     int64_t row = t.a->shape.extents[rank - 1];
-    if (fold_order_is_free(kind, t.a->type))
-        return (Order){1, cells < MATRIX_SIDE && terms >= 4 * FREE_BLOCK ? FREE_BLOCK : 0};
+    if (fold_order_is_free(kind,
+                           t.a->type)) { /* blocks give threads, and streams from memory, more to share */
+        if (cells < MATRIX_SIDE && terms >= 4 * FREE_BLOCK) return (Order){1, FREE_BLOCK};
+        bool narrow = cells * size <= NARROW_BYTES && cells * terms * size >= STREAMED_BYTES;
+        return (Order){1, narrow ? terms / FREE_BLOCKS : 0};
+    }
 
     OperandLayout operands[2] = {0};
     term_layouts(graph, t, operands);

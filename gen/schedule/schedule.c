@@ -8,8 +8,8 @@
 
 #include <string.h>
 
-static Strategy *const strategies[] = {offer_repacked_product, offer_streamed_fold, offer_banded_product,
-                                       offer_blocked_permutation};
+static Strategy *const strategies[] = {offer_repacked_product, offer_streamed_fold, offer_fold_in_parts,
+                                       offer_banded_product, offer_blocked_permutation};
 
 /* Rewriting a product means more code, so it has to win by more than the model's own error. */
 static const double PLAIN_ADVANTAGE = 0.95;

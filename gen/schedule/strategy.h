@@ -26,6 +26,7 @@ typedef void Strategy(Job *job, const Target *target, const Nest *nest, const Su
 
 Strategy offer_repacked_product;    /* copies an operand into the order in which tiles read it */
 Strategy offer_streamed_fold;       /* folds a few rows at a time, so that each is read from end to end */
+Strategy offer_fold_in_parts;       /* reads a huge array in several distant places at once */
 Strategy offer_banded_product;      /* the same, so that rows stay in cache until every tile has had them */
 Strategy offer_blocked_permutation; /* moves a box of cells at a time, long in both arrays */
 

@@ -6,8 +6,10 @@
 #include "gen/schedule/transform.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { ROWS_AT_ONCE = 8, PRODUCT_ROWS_AT_ONCE = 16, WIDE_ROW_VECTORS = 12, BAND_BYTES = 8 << 10 };
+enum { PARTS = 4, TURN_BYTES = 1024 };
 
 /* The largest load whose every step along the fold is a long way on, or NULL. */
 static const Access *walked_down(const Target *target, const Nest *nest)
@@ -26,6 +28,11 @@ static const Access *walked_down(const Target *target, const Nest *nest)
         most = bytes;
     }
     return largest;
+}
+
+static bool can_resume(const Nest *nest)
+{
+    return nest->rank > nest->kept && nest->fold.lanes == 1 && nest->fold.kind < FOLD_ARGMAX;
 }
 
 /* The nest, resuming from `totals` and stopping there, as asked. */
@@ -104,7 +111,7 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
                          Offers *offers)
 {
     (void)around;
-    if (nest->rank == nest->kept || nest->fold.lanes > 1 || nest->fold.kind >= FOLD_ARGMAX) return;
+    if (!can_resume(nest)) return;
     const Access *walked = walked_down(target, nest);
     if (!walked) return;
     int64_t rows = 1, totals = type_size(walked->buffer->type), sizes[MAX_AXES];
@@ -134,5 +141,40 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
                               nest->extents[nest->kept] * rows > 3L * ROWS_AT_ONCE &&
                               buffer_bytes(walked->buffer) > target->l3_bytes};
     for_each_block(job, nest, sizes, NULL, fold_in_bands, &band, &offer.steps);
+    PUSH(job, *offers, offer);
+}
+
+/* Memory is read fastest in several streams. So distant parts of a huge array take short turns, of a few rows
+ * or a band; or, if its rows are long, go through one tile together. */
+void offer_fold_in_parts(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
+                         Offers *offers)
+{
+    (void)around;
+    const Access *huge = NULL;
+    EACH(expr, nest->exprs) {
+        if (expr->kind == EXPR_CHECK) return;
+        if (expr->kind == EXPR_LOAD && access_bytes(nest, expr->access) > target->l3_bytes)
+            huge = expr->access;
+    }
+    if (!huge || nest->rank == nest->kept || nest->rank == MAX_AXES || nest->fold.kind == FOLD_DOT) return;
+    int outer = 0;
+    for (int axis = 0; axis < nest->rank; axis++)
+        if (llabs(huge->strides[axis]) > llabs(huge->strides[outer])) outer = axis;
+    int64_t extent = nest->extents[outer], left = extent % PARTS, sizes[MAX_AXES];
+    int64_t turn = TURN_BYTES / type_size(huge->buffer->type), slab = llabs(huge->strides[outer]);
+    if (outer >= nest->kept || extent < 2L * PARTS) return;
+    int64_t band = turn / MAX(1, llabs(huge->strides[nest->kept]));
+    bool along_rows = llabs(huge->strides[nest->rank - 1]) == 1, large = slab > 4 * turn,
+         banded = large && !along_rows;
+    if (large && along_rows && nest->kept > 1) return; /* a tile would take a part's own rows */
+    if (banded && (!can_resume(nest) || band < 2 || nest->extents[nest->kept] < 2 * band)) return;
+
+    Nest *parts = nest_split(job, nest_slice(job, nest, outer, 0, extent - left), outer, extent / PARTS);
+    memcpy(sizes, parts->extents, sizeof sizes);
+    for (sizes[outer + 1] = 1; sizes[outer + 1] * slab <= turn / 2;) sizes[outer + 1] *= 2;
+    Offer offer = {.certain = true}; /* the model does not know memory */
+    for_each_block(job, parts, sizes, NULL, banded ? fold_in_bands : add_block, &band, &offer.steps);
+    offer.steps.at->followed = true;
+    if (left) add_block(job, nest_slice(job, nest, outer, extent - left, left), NULL, &offer.steps);
     PUSH(job, *offers, offer);
 }
