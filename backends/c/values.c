@@ -158,6 +158,11 @@ static Expr shuffle(Printer *p, const Instr *instr)
     const Instr *a = instr->args[0], *b = instr->args[1];
     Form form = value_of(p, instr)->form, doubles = {TYPE_F64, instr->lanes / 2};
     if (is_broadcast(a) && instr->lanes < a->lanes) value_of(p, a)->narrowed = true;
+    if (!b && is_broadcast(a) && is_pair(instr) && a->lanes > 2) /* the spare lanes already repeat the pair */
+        return (Expr){
+            spell_shuffle(unit, as_is(p, a, value_of(p, a)->form), (Expr){0}, 4, (int[]){0, 1, 2, 3}, true)
+                .text,
+            form};
     bool widens = picks_run(instr, 0, instr->lanes);
     if (!b && !widens && instr->lanes > a->lanes && a->lanes > 1 && picks_run(instr, 0, a->lanes)) {
         const char *repeat = formatted(unit->job, "repeat%d", a->lanes * type_size(a->type));

@@ -8,6 +8,9 @@
 /* To execute a function whose data is all in the first-level cache. */
 double issue_cycles(Job *job, const Function *function);
 
+/* What the multipliers lose when a product's tile ends by storing so many vectors. */
+double stall_to_store(const Target *target, double sums);
+
 typedef struct Traffic Traffic;
 
 Traffic *traffic_of(Job *job, const Target *target, const Nest *nest);

@@ -29,6 +29,7 @@ typedef struct {
     double work;          /* operations for each vector of terms, or of results if there is no fold */
     uint64_t operands[2]; /* the axes with which the fold's operands vary */
     uint64_t held;        /* those of an operand that is to stay in registers from tile to tile, or 0 */
+    bool sparing;         /* the totals may have only half of the registers */
     uint64_t indexed, ordered;
     LIST(const Access *) accesses, terms; /* with different strides: all, and those of the fold's terms */
     int64_t extents[MAX_AXES];            /* what a tile can span */
@@ -115,6 +116,7 @@ static double tile_cycles(const Proposer *p, const Tiling *tiling, const int *si
     double steps = (double)fold_steps(p, tiling), latency = steps > 8 ? 4.5 : 0;
     double step =
         fmax(fmax(vectors * p->work / 2, latency), fmax(loads / 2, shuffles)) + 0.08 * (loads + shuffles);
+    if (p->nest->fold.kind == FOLD_DOT) finish += stall_to_store(p->target, vectors);
     return steps * step + finish + (p->held ? 1 : 6);
 }
 
@@ -175,7 +177,7 @@ double remainder_penalty(const Nest *nest, const Tiling *tiling)
         if (axis >= nest->kept) terms *= extent;
         ragged |= axis < nest->kept && extent % size && extent < 16 * size;
     }
-    return ragged && nest->fold.kind == FOLD_DOT && terms <= SHORT_FOLD ? 1.08 : 1;
+    return ragged && nest->fold.kind == FOLD_DOT && terms <= SHORT_FOLD ? 1.02 : 1;
 }
 
 static double rough(const Proposer *p, const Tiling *tiling)
@@ -214,6 +216,7 @@ static bool fits_registers(const Proposer *p, const Tiling *tiling)
 {
     uint64_t run = run_mask(tiling);
     int64_t totals = vectors_along(p, tiling->sizes, run, UINT64_MAX);
+    if (p->sparing && totals > p->target->registers / 2) return false;
     if (p->nest->fold.kind >= FOLD_ARGMAX) return totals <= p->target->registers / 5;
     if (p->nest->fold.kind != FOLD_DOT)
         return totals <= (p->work > 4 ? FEW_VECTORS : MIN(16, p->target->registers - 3));
@@ -276,7 +279,7 @@ static void fill_registers(Proposer *p, const Tiling *base)
         }
     EACH(candidate, best) *candidate = finished(p, &candidate->tiling, candidate->cycles);
     sort_candidates(best);
-    for (int i = 0; i < MIN(2 - !!p->held, best.count); i++) add(p, best.at[i]);
+    for (int i = 0; i < MIN(p->held || p->sparing ? 1 : 2, best.count); i++) add(p, best.at[i]);
 }
 
 /* A fold that takes whole rows at once reads them as one stream. */
@@ -299,6 +302,14 @@ static void hold_operand(Proposer *p, const Tiling *base, int which)
     p->held = p->nest->fold.kind == FOLD_DOT && !p->ordered ? p->operands[which] : 0;
     if (p->held) fill_registers(p, base);
     p->held = 0;
+}
+
+/* Fewer sums are quicker to start and to store, which counts unless the product is deep. */
+static void fill_half(Proposer *p, const Tiling *base)
+{
+    p->sparing = p->nest->fold.kind == FOLD_DOT;
+    if (p->sparing) fill_registers(p, base);
+    p->sparing = false;
 }
 
 /* The processor overlaps one tile of a short fold with the next, so it need not fill the registers. */
@@ -362,6 +373,7 @@ static void propose_run(Proposer *p, Tiling tiling)
         previous = base;
         if (p->fold) {
             fill_registers(p, &base);
+            fill_half(p, &base);
             span_rows(p, base);
             for (int which = 0; which < 2; which++) hold_operand(p, &base, which);
             if (fold_steps(p, &base) <= FEW_STEPS) keep_small(p, &base);

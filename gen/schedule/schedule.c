@@ -11,9 +11,6 @@
 static Strategy *const strategies[] = {offer_repacked_product, offer_streamed_fold, offer_fold_in_parts,
                                        offer_banded_product, offer_blocked_permutation};
 
-/* Rewriting a product means more code, so it has to win by more than the model's own error. */
-static const double PLAIN_ADVANTAGE = 0.95;
-
 typedef struct {
     Scheduler *scheduler;
     Job *job;
@@ -95,8 +92,6 @@ static Steps schedule_nest(Scheduler *scheduler, const Step *step, Surroundings 
         if (around)
             cycles += cycles_of(offer->before = with_tilings(scheduler, offer->before)) /
                       (double)MAX(1, around->counter->count);
-        if (offer == &LAST(offers) && !certain && step->nest->fold.kind == FOLD_DOT)
-            cycles *= PLAIN_ADVANTAGE;
         if (best.steps.count && cycles > least) continue;
         best = *offer;
         least = cycles;

@@ -92,6 +92,7 @@ void offer_banded_product(Job *job, const Target *target, const Nest *nest, cons
     (void)around;
     Operand a, b;
     if (nest->fold.lanes > 1 || !product_operand(nest, 0, &a) || !product_operand(nest, 1, &b)) return;
+    if (a.access->buffer->packed || b.access->buffer->packed) return; /* panels are read from end to end */
     int64_t sizes[MAX_AXES], size = type_size(a.access->buffer->type), batch = 1, totals = size;
     for (int axis = 0; axis < nest->kept; axis++) {
         bool shared = a.access->strides[axis] && b.access->strides[axis];

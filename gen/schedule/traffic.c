@@ -91,6 +91,12 @@ static double store_runs(const Traffic *traffic, const Stream *stream)
                : STORE_RUNS;
 }
 
+/* Sets fill unevenly, so misses begin before a cache is full and end after. */
+static double missing_share(double bytes, double capacity)
+{
+    return fmin(1, (bytes / capacity - 0.94) / 0.3);
+}
+
 double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
 {
     /* Cycles for a line, and for starting a run that no prefetcher is following. */
@@ -101,7 +107,8 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
     int order[MAX_AXES];
     int64_t sizes[MAX_AXES] = {0};
     double repeats = 1, cycles = 0, followed[MOST_STREAMS];
-    bool overflowed[2] = {false, false}, lost[MOST_STREAMS] = {false};
+    double missed[2] = {0, 0}; /* the share of each cache's lines that inner loops have already lost */
+    bool lost[MOST_STREAMS] = {false};
     tiling_loop_order(nest, tiling, order);
     for (int axis = 0; axis < nest->rank; axis++) {
         if (axis >= nest->kept) order[axis] = axis;
@@ -118,7 +125,7 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
     }
     /* The first level is one step of a tile, whose rows may crowd each other out. The last stands for the
      * loops around the nest, which go on through the same buffers. */
-    for (int level = nest->rank; level >= -1 && !overflowed[1]; level--) {
+    for (int level = nest->rank; level >= -1 && missed[1] < 1; level--) {
         if (level >= 0 && level < nest->rank) {
             repeats /= (double)ceil_div(nest->extents[order[level]], sizes[order[level]]);
             sizes[order[level]] = nest->extents[order[level]];
@@ -139,9 +146,10 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
             starts += moved / followed[i] * (stream->stored ? store_runs(traffic, stream) : 1);
         }
         for (int cache = 0; cache < 2; cache++) {
-            if (overflowed[cache] || bytes <= capacities[cache]) continue;
-            overflowed[cache] = true;
-            cycles += repeats * (lines * line_cycles[cache] + starts * run_cycles[cache]);
+            double share = missing_share(bytes, capacities[cache]) - missed[cache];
+            if (share <= 0) continue;
+            missed[cache] += share;
+            cycles += share * repeats * (lines * line_cycles[cache] + starts * run_cycles[cache]);
         }
     }
     return cycles;
