@@ -180,6 +180,23 @@ def test_the_first_best_wins_wherever_it_falls(kiln, dtype, backend):
         assert_same(found, eval(result, vars(np) | inputs) + 0, result)
 
 
+@pytest.mark.parametrize("backend", BACKENDS[1:])
+def test_arrays_past_the_caches(kiln, backend):
+    """They are moved by streaming stores, in small boxes and large, and folded in parts with a remainder."""
+    x = f32(np.random.default_rng(0).integers(-99, 100, (467, 521, 19)))
+    results = (
+        "permute_dims(x, (1, 0, 2))",
+        "x.reshape(467, -1).T",
+        "sum(x, axis=2)",
+        "argmax(x, axis=2)",
+        "sum(x, axis=1)",
+        "min(x, axis=(0, 1))",
+    )
+    outputs = run(kiln, backend, Case("huge", (Parameter("x", x),), (), results))
+    for found, result in zip(outputs, results, strict=True):
+        assert np.array_equal(found, eval(result, vars(np) | {"x": x})), result
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_every_remainder_of_a_product(kiln, backend):
     """Each of M, N and K takes every value from 1 to 33."""

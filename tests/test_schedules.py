@@ -59,6 +59,17 @@ def test_short_rows_between_kept_cells_are_folded_last(explain):
     assert "each of 5 terms" in explain("def f(x: f32[90, 300, 5]): return sum(x, axis=(0, 2))")
 
 
+@pytest.mark.parametrize(("fold", "axis"), [("sum", 1), ("argmax", 1), ("sum", 0), ("max", 0)])
+def test_a_huge_array_is_folded_in_four_parts(explain, fold, axis):
+    report = explain(f"def f(x: f32[400001, 45]): return {fold}(x, axis={axis})")
+    assert heaviest(report, fold)[0][0] == 4
+
+
+def test_a_long_argmax_searches_only_its_best_block(explain):
+    report = explain("def f(x: f32[1000003]): return argmax(x)")
+    assert re.search(r"(9\d|100)% +max: .*on threads", report)
+
+
 def test_a_thin_product_runs_along_its_terms(explain):
     assert "in 16 lanes" in explain("def f(a: f32[384, 1060], b: f32[1060, 2]): return a @ b")
 
