@@ -172,7 +172,12 @@ def test_the_first_best_wins_wherever_it_falls(kiln, dtype, backend):
     x = np.where(rng.random(rare.shape) < np.sqrt(np.outer(density, density)), rare, -inf).astype(dtype)
     results = [f"argmax(x[:, -{n}:], axis=1)" for n in (3, 9, 71, 203)]
     results += ["argmax(x[-8:], axis=0)", "argmin(-x, axis=0)", "argmax(x[:6, :37])", "max(x, axis=1)"]
-    results += ["argmax(x.reshape(-1))", "argmin(x.reshape(-1, 7), axis=0)", "argmax(stairs)", "argmin(stairs[::-1])"]
+    results += [
+        "argmax(x.reshape(-1))",
+        "argmin(x.reshape(-1, 7), axis=0)",
+        "argmax(stairs)",
+        "argmin(stairs[::-1])",
+    ]
     inputs = {"x": x, "stairs": (np.arange(5003) // 3).astype(dtype)}
     parameters = tuple(Parameter(*named) for named in inputs.items())
     outputs = run(kiln, backend, Case("best", parameters, (), tuple(results)))
