@@ -170,8 +170,7 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
     bool buffered = streams || is_crowded(nest, load, sizes);
     int axes[MAX_AXES];
     by_stride(nest, buffered ? load : store, axes);
-    /* The model knows neither memory's latency nor how many rows the prefetchers follow. */
-    Offer offer = {.certain = buffered || llabs(load->strides[nest->rank - 1]) != 1};
+    Offer offer = {.favoured = buffered || llabs(load->strides[nest->rank - 1]) != 1};
     for_each_block(job, nest, sizes, axes,
                    streams    ? add_streamed_box
                    : buffered ? add_buffered_box

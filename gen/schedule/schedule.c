@@ -11,6 +11,9 @@
 static Strategy *const strategies[] = {offer_repacked_product, offer_streamed_fold, offer_fold_in_parts,
                                        offer_banded_product, offer_blocked_permutation};
 
+/* About the most that reading memory in a better order gains. */
+static const double FAVOUR = 2;
+
 typedef struct {
     Scheduler *scheduler;
     Job *job;
@@ -92,6 +95,7 @@ static Steps schedule_nest(Scheduler *scheduler, const Step *step, Surroundings 
         if (around)
             cycles += cycles_of(offer->before = with_tilings(scheduler, offer->before)) /
                       (double)MAX(1, around->counter->count);
+        if (offer->favoured) cycles /= FAVOUR;
         if (best.steps.count && cycles > least) continue;
         best = *offer;
         least = cycles;

@@ -14,8 +14,9 @@ typedef struct {
 
 typedef struct {
     Steps steps;
-    Steps before; /* may run once, before the surrounding loop */
-    bool certain; /* better than the plain nest for reasons that the cost model does not see */
+    Steps before;  /* may run once, before the surrounding loop */
+    bool certain;  /* the plain nest is not to compete */
+    bool favoured; /* it suits memory and its prefetchers, which the cost model does not see */
 } Offer;
 
 typedef LIST(Offer) Offers;

@@ -138,9 +138,9 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
         ceil_div(totals, nest->fold.kind == FOLD_DOT ? target->l2_bytes / 4 : target->l1_bytes / 2);
     sizes[widest] = MIN(sizes[widest], round_up(ceil_div(sizes[widest], blocks), 96));
     /* From memory, each further row that a tile walks down is another miss that nothing hides. */
-    Offer offer = {.certain = nest->fold.kind != FOLD_DOT &&
-                              nest->extents[nest->kept] * rows > 3L * ROWS_AT_ONCE &&
-                              buffer_bytes(walked->buffer) > target->l3_bytes};
+    Offer offer = {.favoured = nest->fold.kind != FOLD_DOT &&
+                               nest->extents[nest->kept] * rows > 3L * ROWS_AT_ONCE &&
+                               buffer_bytes(walked->buffer) > target->l3_bytes};
     for_each_block(job, nest, sizes, NULL, fold_in_bands, &band, &offer.steps);
     PUSH(job, *offers, offer);
 }
@@ -173,7 +173,7 @@ void offer_fold_in_parts(Job *job, const Target *target, const Nest *nest, const
     Nest *parts = nest_split(job, nest_slice(job, nest, outer, 0, extent - left), outer, extent / PARTS);
     memcpy(sizes, parts->extents, sizeof sizes);
     for (sizes[outer + 1] = 1; sizes[outer + 1] * slab <= turn / 2;) sizes[outer + 1] *= 2;
-    Offer offer = {.certain = true}; /* the model does not know memory */
+    Offer offer = {.favoured = true};
     for_each_block(job, parts, sizes, NULL, banded ? fold_in_bands : add_block, &band, &offer.steps);
     offer.steps.at->followed = true;
     if (left) add_block(job, nest_slice(job, nest, outer, extent - left, left), NULL, &offer.steps);
