@@ -189,10 +189,11 @@ static int write_tanh(Writer *w, int x)
     int r = multiply_add(w, whole, number(w, -M_LN2 / 2), x);
     int t = binary(w, OP_MUL, r, horner(w, w->format->tanh, binary(w, OP_MUL, r, r)));
     int one = number(w, 1);
-    int minus_a = unary(w, OP_NEG, binary(w, OP_SUB, one, n.power)); /* -0.0, not +0.0, keeps a zero's sign */
+    int a = binary(w, OP_SUB, one, n.power);
     int b = binary(w, OP_ADD, one, n.power);
-    int above = multiply_add(w, b, t, minus_a);
-    return binary(w, OP_DIV, above, multiply_add(w, minus_a, t, b));
+    /* A negation with one use is part of the instruction. -0.0, unlike 2^n - 1, keeps a zero's sign. */
+    int above = multiply_add(w, b, t, unary(w, OP_NEG, a));
+    return binary(w, OP_DIV, above, multiply_add(w, a, unary(w, OP_NEG, t), b));
 }
 
 /* x = 2^n m with m within a factor sqrt(2) of 1, and log(m) = 2 atanh(s / 2) for s = 2 (m - 1) / (m + 1). */
