@@ -26,7 +26,8 @@ typedef struct {
     bool ieee_extremes;               /* OP_IEEE_MAX and OP_IEEE_MIN of whole vectors are one instruction */
     int reciprocals; /* of four divisions by a shared divisor, those that multiply-adds should take over */
     bool streaming_stores;
-    bool stores_wait; /* on most such processors, stores to several rows fetch their lines one at a time */
+    int followed_rows; /* that can be read a line at a time, in turn, without losing the prefetchers */
+    bool stores_wait;  /* on most such processors, stores to several rows fetch their lines one at a time */
     int64_t l1_bytes, l2_bytes, l3_bytes; /* what a core can count on */
 } Target;
 

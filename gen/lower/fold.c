@@ -94,15 +94,17 @@ static bool leads_pair(const Folding *f, const FoldStep *step)
     return !f->seeks || (f->pairs && position_of(f, step + 1) - position_of(f, step) == f->lanes);
 }
 
-/* The slots, in the order in which their terms are taken: a pair's together, so that none waits long. The
- * first step may be `alone`. */
+/* The slots, in the order in which their terms are taken. A max takes a pair's together, so that none waits
+ * long, and whole rows two at a time, which is nearer to memory's order. Its first step may be `alone`. */
 static int *slot_order(const Folding *f, int steps, bool alone)
 {
     int *slots = NEW_ARRAY(f->b->job, int, steps * f->count), together = f->extreme ? 2 : 1, n = 0;
-    for (int first = -alone; first < steps; first += together)
-        for (int i = 0; i < f->count; i++)
-            for (int step = MAX(0, first); step < MIN(steps, first + together); step++)
-                slots[n++] = step * f->count + nth_vector(f, i);
+    int group = f->extreme && f->empty && f->lanes > 1 ? 2 : f->count;
+    for (int start = 0; start < f->count; start += group)
+        for (int first = -alone; first < steps; first += together)
+            for (int i = start; i < MIN(f->count, start + group); i++)
+                for (int step = MAX(0, first); step < MIN(steps, first + together); step++)
+                    slots[n++] = step * f->count + nth_vector(f, i);
     return slots;
 }
 

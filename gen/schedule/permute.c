@@ -11,7 +11,6 @@
 enum {
     RUN_BYTES = 512,
     STREAMED_RUN_BYTES = 1024,
-    FEW_ROWS = 112,
     LEAST_BYTES = 16384, /* of a box, to repay its loops or a call of a routine */
     LEAST_STREAMED_BYTES = 2048,
     CROWDED_STRIDE = 2048,
@@ -129,15 +128,15 @@ static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *ste
 }
 
 /* With runs of `stored_bytes` in the store. */
-static void choose_box(const Nest *nest, const Access *load, const Access *store, int stored_bytes,
-                       bool streams, int64_t *sizes)
+static void choose_box(const Target *target, const Nest *nest, const Access *load, const Access *store,
+                       int stored_bytes, bool streams, int64_t *sizes)
 {
     int size = type_size(store->buffer->type);
     for (int axis = 0; axis < nest->rank; axis++) sizes[axis] = 1;
     widen(nest, store, stored_bytes / size, sizes);
     widen(nest, load, LINE_BYTES / size, sizes);
-    /* Prefetchers follow a few rows from box to box, and in a small box reading overlaps with writing. */
-    if (!streams || box_cells(nest, sizes) * size > (int64_t)FEW_ROWS * LINE_BYTES)
+    /* Prefetchers follow so many rows from box to box, and in a small box reading overlaps with writing. */
+    if (!streams || box_cells(nest, sizes) * size > (int64_t)target->followed_rows * LINE_BYTES)
         widen(nest, load, RUN_BYTES / size, sizes);
     if (is_crowded(nest, load, sizes) || is_crowded(nest, store, sizes))
         widen(nest, store, RUN_BYTES / size, sizes);
@@ -163,10 +162,10 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
     bool streams = target->streaming_stores && bytes > target->l3_bytes * 3 / 4 &&
                    store->buffer->kind != BUFFER_TEMPORARY;
     /* Each cell of the store's run may be another row to read. */
-    choose_box(nest, load, store, streams ? STREAMED_RUN_BYTES : MAX(RUN_BYTES / 2, 8 * target->vector_bytes),
-               streams, sizes);
+    choose_box(target, nest, load, store,
+               streams ? STREAMED_RUN_BYTES : MAX(RUN_BYTES / 2, 8 * target->vector_bytes), streams, sizes);
     if (streams && box_cells(nest, sizes) * type_size(store->buffer->type) > target->l2_bytes / 3)
-        choose_box(nest, load, store, RUN_BYTES, streams, sizes);
+        choose_box(target, nest, load, store, RUN_BYTES, streams, sizes);
     bool buffered = streams || is_crowded(nest, load, sizes);
     int axes[MAX_AXES];
     by_stride(nest, buffered ? load : store, axes);
