@@ -6,7 +6,6 @@
 #include "gen/schedule/transform.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { ROWS_AT_ONCE = 8, PRODUCT_ROWS_AT_ONCE = 16, WIDE_ROW_VECTORS = 12, BAND_BYTES = 8 << 10 };
 enum { PARTS = 4, TURN_BYTES = 1024 };
@@ -154,7 +153,8 @@ void offer_fold_in_parts(Job *job, const Target *target, const Nest *nest, const
     const Access *huge = NULL;
     EACH(expr, nest->exprs) {
         if (expr->kind == EXPR_CHECK) return;
-        if (expr->kind == EXPR_LOAD && access_bytes(nest, expr->access) > target->l3_bytes)
+        if (expr->kind == EXPR_LOAD && buffer_bytes(expr->access->buffer) > target->l3_bytes &&
+            access_bytes(nest, expr->access) > target->l2_bytes)
             huge = expr->access;
     }
     if (!huge || nest->rank == nest->kept || nest->rank == MAX_AXES || nest->fold.kind == FOLD_DOT) return;
@@ -171,7 +171,9 @@ void offer_fold_in_parts(Job *job, const Target *target, const Nest *nest, const
     if (banded && (!can_resume(nest) || band < 2 || nest->extents[nest->kept] < 2 * band)) return;
 
     Nest *parts = nest_split(job, nest_slice(job, nest, outer, 0, extent - left), outer, extent / PARTS);
-    memcpy(sizes, parts->extents, sizeof sizes);
+    for (int axis = 0; axis < nest->kept; axis++) /* the parts' own axis is new, at `outer` */
+        sizes[axis + (axis >= outer)] = llabs(huge->strides[axis]) > 4 * turn ? 1 : nest->extents[axis];
+    sizes[outer] = PARTS;
     for (sizes[outer + 1] = 1; sizes[outer + 1] * slab <= turn / 2;) sizes[outer + 1] *= 2;
     Offer offer = {.favoured = true};
     for_each_block(job, parts, sizes, NULL, banded ? fold_in_bands : add_block, &band, &offer.steps);
