@@ -10,6 +10,8 @@
 /* Below -O2, every vector would have a place on the stack, and no function would end with vzeroupper. */
 #pragma GCC optimize("O2", "no-tree-vectorize", "no-tree-loop-distribute-patterns", "no-predictive-commoning")
 #pragma GCC optimize("no-tree-ter", "no-tree-sink", "no-schedule-insns", "no-unroll-loops", "no-peel-loops")
+/* As one variable for the whole loop, a sum is copied to and from each multiply-add, and then spilled. */
+#pragma GCC optimize("no-tree-coalesce-vars")
 #else
 #error "this file needs gcc or clang: for another compiler, generate it with --target generic"
 #endif

@@ -74,6 +74,12 @@ def test_a_thin_product_runs_along_its_terms(explain):
     assert "in 16 lanes" in explain("def f(a: f32[384, 1060], b: f32[1060, 2]): return a @ b")
 
 
+def test_a_thin_product_shares_each_load_among_many_cells(explain, target):
+    report = explain("def f(a: f32[368, 152], b: f32[4, 152]): return a @ b.mT")
+    rows, columns = map(int, re.search(r"tile (\d+)x(\d+)x16", report).groups())
+    assert rows * columns >= (4 if target == "aarch64" else 8)
+
+
 def test_a_sparse_operator_stores_each_row_before_it_starts_the_last(explain):
     plan = "def f(b: f64[40, 960]): return (2 * eye(40) - 3 * eye(40)[::-1]) @ b"
     code = explain(plan, "--dump-after", "lower")

@@ -54,6 +54,16 @@ Arrangement arrange(Job *job, int rank, const int *sizes, const int *order, int 
     return a;
 }
 
+Arrangement one_column(Job *job, const Arrangement *arrangement, int column)
+{
+    Arrangement some = *arrangement;
+    some.per_row = 1;
+    some.vectors.count = some.vectors.capacity = 0;
+    for (int i = column; i < arrangement->vectors.count; i += arrangement->per_row)
+        PUSH(job, some.vectors, arrangement->vectors.at[i]);
+    return some;
+}
+
 Arrangement first_lanes(Job *job, const Arrangement *arrangement)
 {
     Arrangement scalars = *arrangement;

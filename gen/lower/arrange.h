@@ -16,6 +16,8 @@ typedef struct {
 /* `sizes` is by the nest's axes. The first `run_axes` of `order`, which lists them all, make the run. */
 Arrangement arrange(Job *job, int rank, const int *sizes, const int *order, int run_axes, int lanes,
                     Edge edge);
+/* Only one vector of each row. */
+Arrangement one_column(Job *job, const Arrangement *arrangement, int column);
 /* Only the first lane of each vector. */
 Arrangement first_lanes(Job *job, const Arrangement *arrangement);
 

@@ -239,6 +239,39 @@ static void start(Folding *f)
     f->origin = f->totals->position;
 }
 
+static void add_terms(Folding *f)
+{
+    start(f);
+    if (f->nest->rank > f->nest->kept)
+        emit_axis(f, f->nest->kept);
+    else
+        emit_steps(f, &(FoldStep){0}, 1);
+}
+
+/* No lane meets another before the tree, so each sweep along the terms can serve one vector of every cell.
+ * The finished totals wait in memory: left to spill them, gcc does it at every step of their loop. */
+static void add_terms_in_sweeps(Folding *f)
+{
+    const Arrangement whole = f->arrangement;
+    int sweeps = whole.per_row, count = whole.vectors.count, lanes = whole.vectors.at->lanes;
+    const Buffer *parked = temporary_buffer(f->b->job, f->type, (int64_t)count * lanes);
+    for (int sweep = 0; sweep < sweeps; sweep++) {
+        f->arrangement = one_column(f->b->job, &whole, sweep);
+        add_terms(f);
+        for (int i = 0; i < f->count && sweep < sweeps - 1; i++)
+            build_store(f->b, (Address){parked, (int64_t)(i * sweeps + sweep) * lanes}, f->totals[i].value,
+                        lanes);
+    }
+    Total *totals = NEW_ARRAY(f->b->job, Total, count);
+    for (int i = 0; i < count; i++)
+        totals[i].value = i % sweeps == sweeps - 1
+                              ? f->totals[i / sweeps].value
+                              : build_load(f->b, (Address){parked, (int64_t)i * lanes}, lanes, lanes);
+    f->arrangement = whole;
+    f->totals = totals;
+    f->count = count;
+}
+
 /* The totals, or with `positions` where they were found, of the lanes from `offset` on, arranged anew. */
 static Instr **rearranged(const Folding *f, const Arrangement *to, int64_t offset, bool positions)
 {
@@ -309,11 +342,10 @@ Instr **lower_fold(Tile *tile, const Arrangement *wanted)
                             tile->tiling->edge);
     f.pairs = f.seeks && tile->tiling->unroll > 1 && terms >= (int64_t)LEAST_PAIRED * f.lanes;
 
-    start(&f);
-    if (nest->rank > nest->kept)
-        emit_axis(&f, nest->kept);
+    if (tiling_sweeps(f.b->function->target, nest, tile->tiling) > 1)
+        add_terms_in_sweeps(&f);
     else
-        emit_steps(&f, &(FoldStep){0}, 1);
+        add_terms(&f);
     for (int i = 0; f.pairs && i < f.count; i++) f.totals[i] = total_unpaired(f.b, f.totals[i], f.lanes);
     for (int left = f.lanes; left > 1; left /= 2) halve(&f, lanes);
 

@@ -109,8 +109,8 @@ static double busiest(const Target *target, const Ports *p, double latency)
 
 double stall_to_store(const Target *target, double sums)
 {
-    enum { SMOOTH = 8, WORST = 12 }; /* as measured on Zen, in any order */
-    return target->vector_bytes < 64 ? 3 * MAX(0, MIN(sums, WORST) - SMOOTH) : 0;
+    enum { SMOOTH = 8, WORST = 12 }; /* as measured on Zen with AVX2 */
+    return target->registers <= 16 ? 3 * MAX(0, MIN(sums, WORST) - SMOOTH) : 0;
 }
 
 static double block_cycles(Model *model, const Instr *owner, const Block *block)

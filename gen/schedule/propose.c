@@ -19,6 +19,13 @@ enum {
     FEW_STEPS = 16
 };
 
+/* What a product's totals may take. */
+typedef enum {
+    ROOM_FULL,
+    ROOM_HALF,   /* fewer sums are quicker to start and to store, which counts unless the product is deep */
+    ROOM_SWEEPS, /* all the registers in each sweep */
+} Room;
+
 typedef struct {
     Job *job;
     const Target *target;
@@ -29,7 +36,7 @@ typedef struct {
     double work;          /* operations for each vector of terms, or of results if there is no fold */
     uint64_t operands[2]; /* the axes with which the fold's operands vary */
     uint64_t held;        /* those of an operand that is to stay in registers from tile to tile, or 0 */
-    bool sparing;         /* the totals may have only half of the registers */
+    Room room;
     uint64_t indexed, ordered;
     LIST(const Access *) accesses, terms; /* with different strides: all, and those of the fold's terms */
     int64_t extents[MAX_AXES];            /* what a tile can span */
@@ -216,7 +223,7 @@ static bool fits_registers(const Proposer *p, const Tiling *tiling)
 {
     uint64_t run = run_mask(tiling);
     int64_t totals = vectors_along(p, tiling->sizes, run, UINT64_MAX);
-    if (p->sparing && totals > p->target->registers / 2) return false;
+    if (p->room == ROOM_HALF && totals > p->target->registers / 2) return false;
     if (p->nest->fold.kind >= FOLD_ARGMAX) return totals <= p->target->registers / 5;
     if (p->nest->fold.kind != FOLD_DOT)
         return totals <= (p->work > 4 ? FEW_VECTORS : MIN(16, p->target->registers - 3));
@@ -224,6 +231,7 @@ static bool fits_registers(const Proposer *p, const Tiling *tiling)
             second = vectors_along(p, tiling->sizes, run, p->operands[1]);
     int64_t held = MIN(first, second) == totals ? 1 : MIN(first, second);
     if (run >> p->nest->kept) held = ceil_div(held, vectors_along(p, tiling->sizes, run, run));
+    if (p->room == ROOM_SWEEPS) totals /= tiling_sweeps(p->target, p->nest, tiling);
     if (p->held) held = fold_steps(p, tiling) * vectors_along(p, tiling->sizes, run, p->held);
     return totals + held + 1 + !p->nest->fold.fused <= p->target->registers;
 }
@@ -279,7 +287,7 @@ static void fill_registers(Proposer *p, const Tiling *base)
         }
     EACH(candidate, best) *candidate = finished(p, &candidate->tiling, candidate->cycles);
     sort_candidates(best);
-    for (int i = 0; i < MIN(p->held || p->sparing ? 1 : 2, best.count); i++) add(p, best.at[i]);
+    for (int i = 0; i < MIN(p->held || p->room != ROOM_FULL ? 1 : 2, best.count); i++) add(p, best.at[i]);
 }
 
 /* A fold that takes whole rows at once reads them as one stream. */
@@ -304,12 +312,13 @@ static void hold_operand(Proposer *p, const Tiling *base, int which)
     p->held = 0;
 }
 
-/* Fewer sums are quicker to start and to store, which counts unless the product is deep. */
-static void fill_half(Proposer *p, const Tiling *base)
+static void fill_rooms(Proposer *p, const Tiling *base)
 {
-    p->sparing = p->nest->fold.kind == FOLD_DOT;
-    if (p->sparing) fill_registers(p, base);
-    p->sparing = false;
+    Room last = p->nest->fold.kind != FOLD_DOT   ? ROOM_FULL
+                : p->nest->fold.lanes > p->lanes ? ROOM_SWEEPS
+                                                 : ROOM_HALF;
+    for (p->room = ROOM_FULL; p->room <= last; p->room++) fill_registers(p, base);
+    p->room = ROOM_FULL;
 }
 
 /* The processor overlaps one tile of a short fold with the next, so it need not fill the registers. */
@@ -372,8 +381,7 @@ static void propose_run(Proposer *p, Tiling tiling)
         if (memcmp(&base, &previous, sizeof base) == 0 || vectors > 4L * p->target->registers) continue;
         previous = base;
         if (p->fold) {
-            fill_registers(p, &base);
-            fill_half(p, &base);
+            fill_rooms(p, &base);
             span_rows(p, base);
             for (int which = 0; which < 2; which++) hold_operand(p, &base, which);
             if (fold_steps(p, &base) <= FEW_STEPS) keep_small(p, &base);

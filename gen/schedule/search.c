@@ -35,6 +35,15 @@ static double without_slivers(const Nest *nest, const Tiling *tiling, Nest *most
     return share;
 }
 
+/* Only a tile's first sweep misses the cache, so the others hide no misses. But several sweeps wait for one
+ * tree, which gains more than the model sees. */
+static double with_traffic(const Search *search, const Tiling *tiling, double issue)
+{
+    double traffic = traffic_cycles(search->traffic, tiling), cycles = overlapped(issue, traffic);
+    int sweeps = tiling_sweeps(search->target, search->nest, tiling);
+    return sweeps == 1 ? cycles : 0.92 * MAX(cycles, issue - issue / sweeps + traffic);
+}
+
 static void try_tiling(Search *search, const Tiling *tiling)
 {
     Mark mark = job_mark(search->job);
@@ -44,9 +53,8 @@ static void try_tiling(Search *search, const Tiling *tiling)
     lower_tiles(&lowering, &most, tiling, false);
     Function *function = lowering.builder.function;
     tidy(search->job, function);
-    double cycles =
-        overlapped(issue_cycles(search->job, function) / share * remainder_penalty(search->nest, tiling),
-                   traffic_cycles(search->traffic, tiling));
+    double issue = issue_cycles(search->job, function) / share * remainder_penalty(search->nest, tiling);
+    double cycles = with_traffic(search, tiling, issue);
     search->instructions += function->id_count;
     job_release(search->job, mark);
     PUSH(search->job, search->ranked, (Candidate){*tiling, cycles});

@@ -49,6 +49,23 @@ bool tiling_is_legal(Job *job, const Target *target, const Nest *nest, const Til
            tiling->edge <= EDGE_HALVES && tiling->unroll >= 1 && tiling->unroll <= MOST_UNROLLED;
 }
 
+int tiling_sweeps(const Target *target, const Nest *nest, const Tiling *tiling)
+{
+    if (nest->fold.kind != FOLD_DOT || tiling->run_axes != 1 || tiling->run[0] < nest->kept ||
+        !tiling->vector_bytes)
+        return 1;
+    int64_t size = type_size(nest->exprs.at[nest_fold(nest)].type), cells = 1, rows = 0, terms = 1;
+    for (int axis = 0; axis < nest->rank; axis++) {
+        if (axis >= nest->kept) terms *= nest->extents[axis];
+        if (axis >= nest->kept || tiling->sizes[axis] == 1) continue;
+        cells *= tiling->sizes[axis];
+        rows += tiling->sizes[axis];
+    }
+    int vectors = (int)ceil_div(tiling->sizes[tiling->run[0]] * size, tiling->vector_bytes);
+    bool crowded = 4 * cells * vectors > 3L * target->registers;
+    return crowded && rows * terms <= target->l1_bytes * 2 / 3 / size ? vectors : 1;
+}
+
 void tiling_loop_order(const Nest *nest, const Tiling *tiling, int *axes)
 {
     for (int axis = 0; axis < nest->kept; axis++)

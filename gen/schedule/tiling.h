@@ -35,6 +35,11 @@ void tiling_print(Text *out, const Nest *nest, const Tiling *tiling);
 /* Reads what that prints, legal or not. Returns false for any other text. */
 bool tiling_read(const char *text, int rank, Tiling *tiling);
 
+/* How often a product's tile goes along its terms. Where each cell has several vectors of lanes, they can
+ * take turns: they do if they are too many for the registers, and the rows stay in cache from one turn to the
+ * next. */
+int tiling_sweeps(const Target *target, const Nest *nest, const Tiling *tiling);
+
 /* The kept axes, outermost loop first. */
 void tiling_loop_order(const Nest *nest, const Tiling *tiling, int *axes);
 
