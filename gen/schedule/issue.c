@@ -145,9 +145,7 @@ static double block_cycles(Model *model, const Instr *owner, const Block *block)
     int parked = MAX(0, pressure.outsiders + pressure.constants - MAX(0, room)),
         reloaded = 2 * spilled + parked;
     if (owner && owner->kind == INSTR_LOOP) inner += parked / (double)MAX(1, owner->count);
-    /* Compilers do not quite manage a loop that needs every register. */
-    double stall =
-        stall_to_store(model->target, MIN(ports.sums, ports.stores)) + (carries.count && room == 0 ? 1.5 : 0);
+    double stall = stall_to_store(model->target, MIN(ports.sums, ports.stores));
     ports.stores += 2 * spilled;
     ports.loads += reloaded;
     ports.instructions += 2 * spilled + reloaded;

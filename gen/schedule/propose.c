@@ -143,7 +143,9 @@ static int unroll_for(const Proposer *p, const Tiling *tiling)
 {
     int64_t steps = fold_steps(p, tiling);
     double size = (double)vectors_along(p, tiling->sizes, run_mask(tiling), UINT64_MAX) * p->work;
-    if ((double)steps * size <= UNROLLED_VECTORS && steps <= 64) return (int)steps;
+    /* A plain fold gains nothing from unrolling a long row, and often loses. */
+    bool along_rows = p->nest->fold.kind != FOLD_DOT && tiling->run_axes && tiling->run[0] == p->last;
+    if ((double)steps * size <= UNROLLED_VECTORS && steps <= (along_rows ? FEW_STEPS : 64)) return (int)steps;
     int unroll = size > 64 ? 1 : size > 16 ? 2 : 4;
     EACH(access, p->terms) { /* neighbouring steps can share a load */
         bool shared = p->target->lane_operands || shuffles_for(p, tiling, *access) > 1;
