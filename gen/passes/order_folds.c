@@ -27,7 +27,7 @@ enum {
     SHORTEST_BLOCK = 16,     /* in vectors: with fewer, joining their lanes costs more than the cache saves */
     FREE_BLOCK = 1 << 17,    /* the terms of a block when order does not matter */
     FREE_BLOCKS = 32,        /* or their number, if the result is small and the terms come from memory */
-    NARROW_BYTES = 512,
+    NARROW_BYTES = 2048,
     LONG_SEARCH = 2048, /* the terms of an argmax that repay finding its best block first */
 };
 
@@ -87,12 +87,11 @@ static Order choose_order(const Graph *graph, FoldKind kind, Terms t)
     if (fold_order_is_free(kind,
                            t.a->type)) { /* blocks give threads, and streams from memory, more to share */
         if (cells < MATRIX_SIDE && terms >= 4 * FREE_BLOCK) return (Order){1, FREE_BLOCK};
-        bool narrow = cells * size <= NARROW_BYTES && cells * terms * size >= STREAMED_BYTES;
+        bool narrow =
+            !operands[0].contiguous && cells * size <= NARROW_BYTES && cells * terms * size >= STREAMED_BYTES;
         return (Order){1, narrow ? terms / FREE_BLOCKS : 0};
     }
 
-    OperandLayout operands[2] = {0};
-    term_layouts(graph, t, operands);
     bool matrix = MIN(operands[0].own_cells, operands[1].own_cells) >= MATRIX_SIDE;
     int64_t cached = t.b ? cached_row(operands, row, size) : 0;
     if (matrix && !cached && cells > THIN_CELLS) {

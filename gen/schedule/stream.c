@@ -136,8 +136,9 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
     int64_t blocks =
         ceil_div(totals, nest->fold.kind == FOLD_DOT ? target->l2_bytes / 4 : target->l1_bytes / 2);
     sizes[widest] = MIN(sizes[widest], round_up(ceil_div(sizes[widest], blocks), 96));
-    /* From memory, each further row that a tile walks down is another miss that nothing hides. */
-    Offer offer = {.favoured = nest->fold.kind != FOLD_DOT &&
+    /* From memory, each further row that a tile walks down is another miss that nothing hides. A band of
+     * short rows is one stream, so those do better in parts. */
+    Offer offer = {.favoured = nest->fold.kind != FOLD_DOT && row_bytes > 2L * TURN_BYTES &&
                                nest->extents[nest->kept] * rows > 3L * ROWS_AT_ONCE &&
                                buffer_bytes(walked->buffer) > target->l3_bytes};
     for_each_block(job, nest, sizes, NULL, fold_in_bands, &band, &offer.steps);
@@ -164,11 +165,11 @@ void offer_fold_in_parts(Job *job, const Target *target, const Nest *nest, const
     int64_t extent = nest->extents[outer], left = extent % PARTS, sizes[MAX_AXES];
     int64_t turn = TURN_BYTES / type_size(huge->buffer->type), slab = llabs(huge->strides[outer]);
     if (outer >= nest->kept || extent < 2L * PARTS) return;
-    int64_t band = turn / MAX(1, llabs(huge->strides[nest->kept]));
+    int64_t row = MAX(1, llabs(huge->strides[nest->kept])), band = MAX(1, turn / 2 / row);
     bool along_rows = llabs(huge->strides[nest->rank - 1]) == 1, large = slab > 4 * turn,
          banded = large && !along_rows;
     if (large && along_rows && nest->kept > 1) return; /* a tile would take a part's own rows */
-    if (banded && (!can_resume(nest) || band < 2 || nest->extents[nest->kept] < 2 * band)) return;
+    if (banded && (!can_resume(nest) || row > 2 * turn || nest->extents[nest->kept] < 2 * band)) return;
 
     Nest *parts = nest_split(job, nest_slice(job, nest, outer, 0, extent - left), outer, extent / PARTS);
     for (int axis = 0; axis < nest->kept; axis++) /* the parts' own axis is new, at `outer` */
