@@ -84,8 +84,10 @@ static Order choose_order(const Graph *graph, FoldKind kind, Terms t)
     int rank = t.a->shape.rank, size = type_size(t.a->type);
     int64_t cells = cells_between(t.a, 0, t.kept), terms = cells_between(t.a, t.kept, rank);
     int64_t row = t.a->shape.extents[rank - 1];
-    if (fold_order_is_free(kind,
-                           t.a->type)) { /* blocks give threads, and streams from memory, more to share */
+    OperandLayout operands[2] = {0};
+    term_layouts(graph, t, operands);
+    if (fold_order_is_free(kind, t.a->type)) {
+        /* Blocks give threads, and streams from memory, more to share. */
         if (cells < MATRIX_SIDE && terms >= 4 * FREE_BLOCK) return (Order){1, FREE_BLOCK};
         bool narrow =
             !operands[0].contiguous && cells * size <= NARROW_BYTES && cells * terms * size >= STREAMED_BYTES;
