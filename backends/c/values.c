@@ -96,7 +96,13 @@ static const char *cell_at(Printer *p, const Address *address)
                                                        : use(p, buffer_variable(p, buffer));
     if (!base) fail_internal(p->unit->job, "%s uses a constant that its module does not list", p->name);
     if (buffer->argument && argument_by_value(buffer->argument)) return base;
-    return formatted(p->unit->job, "%s[%s]", base, position(p, address));
+    /* clang 14 would make an OR of the sum, and keep each cell's address on the stack. Going forwards, the
+     * pointer is in bounds at each stage. */
+    bool forwards = address->offset > 0 && address->terms.count;
+    EACH(term, address->terms) forwards &= term->stride > 0 && !term->scale;
+    if (!forwards) return formatted(p->unit->job, "%s[%s]", base, position(p, address));
+    return formatted(p->unit->job, "(%s + %s)[%" PRId64 "]", base,
+                     position(p, &(Address){.terms = address->terms}), address->offset);
 }
 
 const char *array_and_position(Printer *p, const Address *address)
