@@ -320,10 +320,13 @@ Expr spell_value(Printer *p, const Instr *instr)
     /* clang would put anything in hidden lanes, and gcc would take a splat's first lanes from its scalar,
      * which then needs a register and a shuffle. */
     const Value *value = value_of(p, instr);
-    /* gcc would also load a vector again for each instruction that can read memory. */
-    bool shared_load = instr->kind == INSTR_LOAD && value->whole && value->uses > 1 && instr->lanes > 1;
-    return (is_pair(instr) && value->whole) || value->narrowed || shared_load ? opaque(p->unit, moved)
-                                                                              : moved;
+    /* gcc would also load a vector again for each instruction that can read memory, and clang would load the
+     * cells that each shuffle takes from two joined halves. */
+    bool joins_loads = instr->kind == INSTR_SHUFFLE && instr->args[1] && instr->args[0]->kind == INSTR_LOAD &&
+                       instr->lanes > instr->args[0]->lanes;
+    bool shared =
+        value->uses > 1 && instr->lanes > 1 && (instr->kind == INSTR_LOAD ? value->whole : joins_loads);
+    return (is_pair(instr) && value->whole) || value->narrowed || shared ? opaque(p->unit, moved) : moved;
 }
 
 const char *store_statement(Printer *p, const Instr *store)
