@@ -2,6 +2,7 @@
 
 #include "gen/lower/total.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { LEAST_PAIRED = 4 }; /* steps of an argmax: with fewer, pairs save less than it costs to part them */
@@ -254,6 +255,7 @@ static void add_terms_in_sweeps(Folding *f)
 {
     const Arrangement whole = f->arrangement;
     int sweeps = whole.per_row, count = whole.vectors.count, lanes = whole.vectors.at->lanes;
+    assert(sweeps > 1);
     const Buffer *parked = temporary_buffer(f->b->job, f->type, (int64_t)count * lanes);
     for (int sweep = 0; sweep < sweeps; sweep++) {
         f->arrangement = one_column(f->b->job, &whole, sweep);
