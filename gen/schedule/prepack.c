@@ -84,18 +84,37 @@ static int64_t spread_over_counters(Job *job, Nest *copy, Access *read, int64_t 
     return cells;
 }
 
+static int64_t line_cells(const Operand *operand)
+{
+    return LINE_BYTES / type_size(operand->access->buffer->type);
+}
+
 static void add_panels(Prepacker *packer, const Nest *nest, const Operand *operand, int64_t start,
                        int64_t count, int64_t width, Steps *steps)
 {
+    int64_t line = line_cells(operand), pitch = width > line ? round_up(width, line) : width;
     const Buffer *plain = operand->access->buffer;
-    Panels panels = into_panels(packer->job, nest, operand, start, count, width, width, (Access){plain});
+    Panels panels = into_panels(packer->job, nest, operand, start, count, width, pitch, (Access){plain});
     Access *read = panels.product->exprs.at[operand->expr].access;
-    int64_t cells = spread_over_counters(packer->job, panels.copy, read,
-                                         operand->cells / nest->extents[operand->axis] * count);
+    int64_t cells =
+        spread_over_counters(packer->job, panels.copy, read,
+                             operand->cells / nest->extents[operand->axis] * (count / width) * pitch);
     Packed *packed = map_find_pointer(&packer->arguments, plain);
-    if (packed) read->offset = region_for(packer->job, packed, panels.copy, cells, false);
+    if (packed) read->offset = region_for(packer->job, packed, panels.copy, cells, pitch > width);
     read->buffer = packed ? packed->packed : packed_constant(packer, panels.copy, cells);
     PUSH(packer->job, *steps, nest_step(panels.product));
+}
+
+/* Panels are a line wide, and the columns left over make a product of their own. A small operand stays in
+ * cache however it lies, and is not worth that second pass over the other one. */
+static void pack_operand(Prepacker *packer, const Nest *nest, const Operand *operand, Steps *steps)
+{
+    enum { SMALL_LINES = 256 };
+    int64_t extent = nest->extents[operand->axis], line = line_cells(operand);
+    int64_t width = nest->fold.lanes > 1 ? 1 : line, left = extent % width;
+    if (left && operand->cells <= SMALL_LINES * line) left = extent;
+    if (extent > left) add_panels(packer, nest, operand, 0, extent - left, width, steps);
+    if (left) add_panels(packer, nest, operand, extent - left, left, left, steps);
 }
 
 static bool is_packable(const Prepacker *packer, const Nest *nest, const Operand *operand)
@@ -138,12 +157,7 @@ static Steps prepack_steps(Prepacker *packer, Steps steps)
             PUSH(packer->job, result, *step);
             LAST(result).body = prepack_steps(packer, step->body);
         } else {
-            int64_t width =
-                        step->nest->fold.lanes > 1 ? 1 : LINE_BYTES / type_size(operand.access->buffer->type),
-                    extent = step->nest->extents[operand.axis];
-            int64_t left = extent % width;
-            if (extent > left) add_panels(packer, step->nest, &operand, 0, extent - left, width, &result);
-            if (left) add_panels(packer, step->nest, &operand, extent - left, left, left, &result);
+            pack_operand(packer, step->nest, &operand, &result);
         }
         for (int i = first; step->nest && i < result.count; i++) read_plain_copies(packer, result.at[i].nest);
     }

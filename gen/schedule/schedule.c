@@ -14,6 +14,9 @@ static Strategy *const strategies[] = {offer_repacked_product, offer_streamed_fo
 /* About the most that reading memory in a better order gains. */
 static const double FAVOUR = 2;
 
+/* A step waits for the stores of the one before, which a tiny kernel cannot hide. */
+enum { HANDOVER_CYCLES = 12 };
+
 typedef struct {
     Scheduler *scheduler;
     Job *job;
@@ -92,6 +95,7 @@ static Steps schedule_nest(Scheduler *scheduler, const Step *step, Surroundings 
     EACH(offer, offers) {
         if (certain && !offer->certain) continue;
         double cycles = cycles_of(offer->steps = with_tilings(scheduler, offer->steps));
+        cycles += HANDOVER_CYCLES * (offer->steps.count - 1);
         if (around)
             cycles += cycles_of(offer->before = with_tilings(scheduler, offer->before)) /
                       (double)MAX(1, around->counter->count);
