@@ -82,6 +82,9 @@ static const Row rows[] = {
     /* Where b is loaded for this alone. Given the choice, gcc would load any b afresh for each use. */
     {"accumulate_loaded(a, b, c)", AVX, FLOAT, VECTOR, "@in_order(@fma(a, b, c))", CLANG},
     {"accumulate_loaded(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("__asm", "vm")},
+    /* gcc still spills one of a dozen sums now and then, unless each pass ends with them in given registers. */
+    {"in_register(a, name)", AVX2, FLOAT, VECTOR, "(a)", CLANG},
+    {"in_register(a, name)", AVX2, FLOAT, VECTOR, "__extension__({ register $V r__ __asm__(name) = (a); __asm__(\"\" : \"+v\"(r__)); r__; })"},
     /* One zero for all the sums would keep a register that a full tile does not have. */
     {"new_sum()", AVX, FLOAT, VECTOR, "__extension__({ $V z__; __asm__ volatile(\"vxorps %x0, %x0, %x0\" : \"=v\"(z__)); z__; })"},
     /* Where b is a cell in memory. For an asm operand, gcc would keep each address in a register. */

@@ -59,6 +59,16 @@ const char *pass_count(Printer *p, const Instr *loop)
     return limit->type == TYPE_BOOL ? formatted(p->unit->job, "__builtin_expect(%s != 0, 0)", text) : text;
 }
 
+enum { AVX2_REGISTERS = 16 };
+
+static bool carries_many_sums(const Instr *loop)
+{
+    bool sums = loop->carries.count > AVX2_REGISTERS / 2 && loop->carries.count < AVX2_REGISTERS - 1;
+    EACH(carry, loop->carries)
+        sums &= (*carry)->args[1]->kind == INSTR_APPLY && (*carry)->args[1]->op == OP_FMA;
+    return sums;
+}
+
 void print_loop(Printer *p, Text *out, const Instr *loop, int depth)
 {
     Job *job = out->job;
@@ -72,6 +82,10 @@ void print_loop(Printer *p, Text *out, const Instr *loop, int depth)
             put_line(&copies, depth + 1, "%s%s__next = %s;", value_variable(p, *carry)->type, name, text);
             text = formatted(job, "%s__next", name);
         }
+        if (carries_many_sums(loop) && has_helper(p->unit, "in_register", value->form))
+            text = call_helper(p->unit, "in_register", value->form, "%s, \"xmm%d\"", text,
+                               AVX2_REGISTERS - 1 - (int)(carry - loop->carries.at))
+                       .text;
         put_line(&updates, depth + 1, "%s = %s;", name, text);
     }
     const char *body = print_block(p, &loop->body, depth + 1), *index = p->values[loop->id].variable.name;
