@@ -18,8 +18,7 @@ typedef struct {
     int64_t positions[MAX_AXES]; /* the row-major strides of the folded axes */
     int64_t names[MAX_AXES];     /* strides that tell the tile's points apart */
     Arrangement arrangement;
-    int count;  /* of vectors */
-    int panels; /* neighbouring rows of them that share a product's broadcast operand, and so count as one */
+    int count; /* of vectors */
     Total *totals;
     Instr *origin;  /* for an argmax: the position of the first of the steps that are being emitted */
     bool pairs;     /* it takes terms in pairs */
@@ -73,13 +72,31 @@ static Instr *accumulate_remainder(Folding *f, Evaluation *terms, int slot, cons
     return any ? build_shuffle(f->b, total, accumulate(f, terms, slot, total), total->lanes, picks) : total;
 }
 
-/* Goes down the columns of a wide tile and along the rows of a tall one, so that the operand which
- * stays in registers is the smaller. With lanes along the terms, each column has operands of its own. */
+/* Goes down the columns of a wide grid and along the rows of a tall one, so that the operand which stays in
+ * registers is the smaller. */
+static int nth_in_grid(int n, int count, int columns)
+{
+    int rows = count / columns;
+    return rows < columns ? n % rows * columns + n / rows : n;
+}
+
+/* The order in which a step takes the vectors. */
 static int nth_vector(const Folding *f, int n)
 {
-    int per_row = f->arrangement.per_row * f->panels, rows = f->count / per_row;
-    bool along_terms = f->nest->fold.kind == FOLD_DOT && f->arrangement.axes[0] >= f->nest->kept;
-    return rows < per_row || along_terms ? n % rows * per_row + n / rows : n;
+    const Arrangement *a = &f->arrangement;
+    if (f->nest->fold.kind != FOLD_DOT || a->rank < 2) return nth_in_grid(n, f->count, a->per_row);
+    bool one_axis = a->run == a->sizes[0];
+    if (a->axes[0] >= f->nest->kept) { /* each vector of a cell's lanes has operands of its own */
+        int cells = f->count / a->per_row;
+        return nth_in_grid(n % cells, cells, one_axis ? a->sizes[1] : 1) * a->per_row + n / cells;
+    }
+    /* Panels side by side are one row, since they share the operand that is broadcast. */
+    for (int i = 0; i < 2 && one_axis; i++) {
+        const Access *operand = f->nest->exprs.at[f->expr->args[i]].access;
+        if (operand && !operand->strides[a->axes[0]] && !operand->strides[a->axes[1]])
+            return nth_in_grid(n, f->count, a->per_row * a->sizes[1]);
+    }
+    return nth_in_grid(n, f->count, a->per_row);
 }
 
 static int64_t position_of(const Folding *f, const FoldStep *step)
@@ -322,17 +339,6 @@ static void halve(Folding *f, int lanes)
     f->count = count;
 }
 
-static int count_panels(const Folding *f)
-{
-    const Arrangement *a = &f->arrangement;
-    if (f->nest->fold.kind != FOLD_DOT || a->rank < 3 || a->run != a->sizes[0] || f->lanes > 1) return 1;
-    for (int i = 0; i < 2; i++) {
-        const Access *operand = f->nest->exprs.at[f->expr->args[i]].access;
-        if (operand && !operand->strides[a->axes[0]] && !operand->strides[a->axes[1]]) return a->sizes[1];
-    }
-    return 1;
-}
-
 Instr **lower_fold(Tile *tile, const Arrangement *wanted)
 {
     const Nest *nest = tile->nest;
@@ -354,7 +360,6 @@ Instr **lower_fold(Tile *tile, const Arrangement *wanted)
     int lanes = tile_lanes(tile, MAX(cell_bytes, tile->resumed ? tile->resumed->cell_bytes : 1));
     f.arrangement = arrange(f.b->job, nest->rank, tile->sizes, tile->order, tile->tiling->run_axes, lanes,
                             tile->tiling->edge);
-    f.panels = count_panels(&f);
     f.pairs = f.seeks && tile->tiling->unroll > 1 && terms >= (int64_t)LEAST_PAIRED * f.lanes;
 
     if (tiling_sweeps(f.b->function->target, nest, tile->tiling) > 1)
