@@ -104,6 +104,12 @@ static inline bool function_uses_scratch(const Function *function)
     return function->shared_bytes || function->task_bytes;
 }
 
+/* The lanes of the widest vector of such cells. */
+static inline int lanes_in(int vector_bytes, int cell_bytes)
+{
+    return MAX(1, MIN(MAX_LANES, vector_bytes / cell_bytes));
+}
+
 /* The addresses that an instruction has: its own and a stream's source, or a call's pointers. */
 int instr_address_count(const Instr *instr);
 const Address *instr_address(const Instr *instr, int n);

@@ -9,7 +9,7 @@
 typedef struct {
     int rank, axes[MAX_AXES], sizes[MAX_AXES]; /* fastest first */
     int points, run;
-    LIST(Cells) vectors; /* of point numbers */
+    LIST(LaneCells) vectors; /* of point numbers */
     int per_row;
 } Arrangement;
 
@@ -22,6 +22,6 @@ Arrangement one_column(Job *job, const Arrangement *arrangement, int column);
 Arrangement first_lanes(Job *job, const Arrangement *arrangement);
 
 /* For each lane of each vector, offset + sum of point[axis] * strides[axis]. */
-Cells *arranged_cells(Job *job, const Arrangement *arrangement, const int64_t *strides, int64_t offset);
+LaneCells *arranged_cells(Job *job, const Arrangement *arrangement, const int64_t *strides, int64_t offset);
 
 #endif

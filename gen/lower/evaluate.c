@@ -47,15 +47,10 @@ Part *part_of(Job *job, const Nest *nest, const bool *needed)
     return part;
 }
 
-int tile_lanes(const Tile *tile, int cell_bytes)
-{
-    return MAX(1, MIN(MAX_LANES, tile->tiling->vector_bytes / cell_bytes));
-}
-
 /* The vectors that are loaded, or stored, around one address. */
 typedef struct {
     Address base;
-    LIST(Cells) cells;
+    LIST(LaneCells) cells;
     Block values;
     Network *network;
 } Site;
@@ -129,7 +124,7 @@ static void locate(Evaluation *evaluation, int number, Sites *sites)
     Job *job = builder_of(evaluation)->job;
     const Nest *nest = evaluation->tile->nest;
     const Expr *expr = &nest->exprs.at[number];
-    const Cells *cells = arranged_cells(job, evaluation->arrangement, expr->access->strides, 0);
+    const LaneCells *cells = arranged_cells(job, evaluation->arrangement, expr->access->strides, 0);
     int vectors = evaluation->arrangement->vectors.count;
     Address address = {0};
     Site *site = NULL;
@@ -141,7 +136,7 @@ static void locate(Evaluation *evaluation, int number, Sites *sites)
         int64_t offset = address.offset - site->base.offset;
         for (int axis = nest->kept; evaluation->steps && axis < nest->rank; axis++)
             offset += evaluation->steps[slot / vectors].along[axis] * expr->access->strides[axis];
-        Cells vector = cells[slot % vectors];
+        LaneCells vector = cells[slot % vectors];
         for (int lane = 0; lane < vector.lanes; lane++)
             if (vector.cells[lane] != NO_CELL) vector.cells[lane] += offset;
         *slot_of(evaluation, number, slot) = (Slot){NULL, site, site->cells.count};
@@ -184,7 +179,7 @@ static bool shares_divisors(const Evaluation *evaluation, const Expr *division)
     }
     for (int i = 0; i < tile->tiling->run_axes; i++)
         if (has_axis(varies, tile->tiling->run[i])) return false;
-    return uses >= (int64_t)LEAST_USES * tile_lanes(tile, type_size(division->type));
+    return uses >= (int64_t)LEAST_USES * lanes_in(tile->tiling->vector_bytes, type_size(division->type));
 }
 
 static void apply(Evaluation *evaluation, int number, const int *slots, int count)

@@ -32,9 +32,6 @@ typedef struct {
     const Part *terms, *resumed, *epilogue;
 } Tile;
 
-/* The widest vector that the part's types allow. */
-int tile_lanes(const Tile *tile, int cell_bytes);
-
 /* A step of the fold: how far it is from the tile's origin along each axis. */
 typedef struct {
     int64_t along[MAX_AXES];

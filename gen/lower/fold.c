@@ -32,7 +32,7 @@ static Instr *moved(const Folding *f, Instr *position, Instr *by)
 }
 
 /* Of the terms that a vector takes in one step. */
-static Instr *positions_of(const Folding *f, const Cells *along, int64_t step)
+static Instr *positions_of(const Folding *f, const LaneCells *along, int64_t step)
 {
     Bits offsets[MAX_LANES];
     signed char picks[MAX_LANES];
@@ -58,7 +58,8 @@ static Instr *accumulate(Folding *f, Evaluation *terms, int slot, Instr *total)
 }
 
 /* A remainder's step ends with the row, so its first `repeated` lanes hold terms that are already in. */
-static Instr *accumulate_remainder(Folding *f, Evaluation *terms, int slot, const Cells *along, int repeated)
+static Instr *accumulate_remainder(Folding *f, Evaluation *terms, int slot, const LaneCells *along,
+                                   int repeated)
 {
     Instr *total = f->totals[slot % f->count].value;
     signed char picks[MAX_LANES];
@@ -131,7 +132,7 @@ static void emit_steps(Folding *f, const FoldStep *steps, int count)
 {
     Job *job = f->b->job;
     Evaluation *terms = evaluation_start(f->tile, f->tile->terms, &f->arrangement, steps, count, NULL);
-    const Cells *along = arranged_cells(job, &f->arrangement, f->positions, 0);
+    const LaneCells *along = arranged_cells(job, &f->arrangement, f->positions, 0);
     Instr **waiting = NEW_ARRAY(job, Instr *, f->count);
     /* A max keeps a NaN that is already its total, so an odd term out can be that at no cost. */
     bool alone = f->empty && f->extreme && !f->seeks && count % 2;
@@ -299,8 +300,8 @@ static Instr **rearranged(const Folding *f, const Arrangement *to, int64_t offse
     int count = to->vectors.count;
     Instr **from = NEW_ARRAY(job, Instr *, f->count);
     for (int i = 0; i < f->count; i++) from[i] = positions ? f->totals[i].position : f->totals[i].value;
-    Cells *held = arranged_cells(job, &f->arrangement, f->names, 0),
-          *wanted = arranged_cells(job, to, f->names, offset);
+    LaneCells *held = arranged_cells(job, &f->arrangement, f->names, 0),
+              *wanted = arranged_cells(job, to, f->names, offset);
     if (count == f->count && memcmp(held, wanted, (size_t)count * sizeof *held) == 0) return from;
     Network *network = gather_from_registers(f->b, from, held, f->count, wanted, count);
     Instr **values = NEW_ARRAY(job, Instr *, count);
@@ -357,7 +358,8 @@ Instr **lower_fold(Tile *tile, const Arrangement *wanted)
     }
     f.index_type = terms < INT32_MAX && tile->terms->cell_bytes < 8 ? TYPE_I32 : TYPE_I64;
     int cell_bytes = MAX(tile->terms->cell_bytes, f.seeks ? type_size(f.index_type) : 1);
-    int lanes = tile_lanes(tile, MAX(cell_bytes, tile->resumed ? tile->resumed->cell_bytes : 1));
+    int lanes =
+        lanes_in(tile->tiling->vector_bytes, MAX(cell_bytes, tile->resumed ? tile->resumed->cell_bytes : 1));
     f.arrangement = arrange(f.b->job, nest->rank, tile->sizes, tile->order, tile->tiling->run_axes, lanes,
                             tile->tiling->edge);
     f.pairs = f.seeks && tile->tiling->unroll > 1 && terms >= (int64_t)LEAST_PAIRED * f.lanes;

@@ -27,9 +27,9 @@ static bool same_terms(const Address *a, const Address *b)
     return true;
 }
 
-static Cells cells_of(const Instr *access)
+static LaneCells cells_of(const Instr *access)
 {
-    Cells cells = {access->lanes};
+    LaneCells cells = {access->lanes};
     for (int lane = 0; lane < access->lanes; lane++)
         cells.cells[lane] = lane < access->active ? access->address.offset + lane : NO_CELL;
     return cells;
@@ -90,7 +90,7 @@ static Instr *from_registers(Forwarder *f, Block *block, const Instr *load, cons
     if (is_exact(load, sources->stores[0])) return sources->stores[0]->args[0];
     if (type_size(load->type) == 1) return NULL;
     Instr *values[MAX_LANES];
-    Cells held[MAX_LANES], wanted = cells_of(load);
+    LaneCells held[MAX_LANES], wanted = cells_of(load);
     for (int i = 0; i < sources->count; i++) {
         values[i] = sources->stores[i]->args[0];
         held[i] = cells_of(sources->stores[i]);

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-int consecutive_lanes(const Cells *vector, int first)
+int consecutive_lanes(const LaneCells *vector, int first)
 {
     int end = first + 1;
     while (end < vector->lanes && vector->cells[end] == vector->cells[first] + (end - first)) end++;
@@ -32,17 +32,17 @@ static int sort_distinct(int64_t *cells, int count, int64_t *spare)
 }
 
 /* Of `lanes` lanes from `first`. */
-static CellSet cells_in_lanes(Job *job, const Cells *vectors, int count, int first, int lanes)
+static CellSet cells_in_lanes(Job *job, const LaneCells *vectors, int count, int first, int lanes)
 {
     CellSet set = {NEW_ARRAY(job, int64_t, count * lanes * 3 / 2)};
-    for (const Cells *vector = vectors; vector < vectors + count; vector++)
+    for (const LaneCells *vector = vectors; vector < vectors + count; vector++)
         for (int lane = first; lane < MIN(first + lanes, vector->lanes); lane++)
             if (vector->cells[lane] != NO_CELL) set.at[set.count++] = vector->cells[lane];
     set.count = sort_distinct(set.at, set.count, set.at + set.count);
     return set;
 }
 
-CellSet cell_set(Job *job, const Cells *vectors, int count)
+CellSet cell_set(Job *job, const LaneCells *vectors, int count)
 {
     return cells_in_lanes(job, vectors, count, 0, MAX_LANES);
 }
@@ -75,7 +75,7 @@ typedef enum {
 typedef struct {
     Builder *builder;
     Address base;
-    LIST(Cells) wanted;
+    LIST(LaneCells) wanted;
     CellSet all;
     int64_t lowest, highest; /* what else may be read; nothing, if lowest > highest */
 } Gather;
@@ -119,11 +119,11 @@ static bool cover_set(const Gather *gather, CellSet set, int granule, int64_t *w
 
 /* Covers a rectangle of the wanted cells together: some lanes of some vectors. */
 static bool cover_block(const Gather *gather, int vector, int vectors, int lane, int lanes, int granule,
-                        Cells *windows)
+                        LaneCells *windows)
 {
     Job *job = gather->builder->job;
     Mark mark = job_mark(job);
-    const Cells *wanted = &gather->wanted.at[vector];
+    const LaneCells *wanted = &gather->wanted.at[vector];
     CellSet set = cells_in_lanes(job, wanted, vectors, lane, lanes);
     int64_t *firsts = NEW_ARRAY(job, int64_t, set.count);
     bool covered = cover_set(gather, set, granule, firsts);
@@ -136,7 +136,7 @@ static bool cover_block(const Gather *gather, int vector, int vectors, int lane,
 }
 
 /* The n-th source of a vector holds the n-th window of each of its granules. */
-static Route load_windows(Network *network, const Cells *wanted, const Cells *windows, int granule)
+static Route load_windows(Network *network, const LaneCells *wanted, const LaneCells *windows, int granule)
 {
     int lanes = MAX(wanted->lanes, granule), parts = lanes / granule;
     Route route = {wanted->lanes};
@@ -161,7 +161,7 @@ static Route load_windows(Network *network, const Cells *wanted, const Cells *wi
     }
 }
 
-static bool find_windows(const Gather *gather, Cover cover, int granule, int widest, Cells *windows)
+static bool find_windows(const Gather *gather, Cover cover, int granule, int widest, LaneCells *windows)
 {
     int count = gather->wanted.count, vectors = cover == COVER_EACH ? 1 : count;
     int lanes = cover == COVER_COLUMNS ? 1 : granule;
@@ -174,7 +174,7 @@ static bool find_windows(const Gather *gather, Cover cover, int granule, int wid
 typedef struct {
     int granule;
     bool blending;
-    Cells *windows;
+    LaneCells *windows;
 } Way;
 
 /* Gives up once the network costs `limit`. */
@@ -211,9 +211,9 @@ static Way cheapest_way(const Gather *gather)
     for (int granule = widest; granule >= 1; granule /= 2) {
         if (best.granule > 2 * granule && granule < group) break; /* it is getting worse */
         Cover last = count > 1 && granule > 1 && granule >= MIN(group, widest) ? COVER_COLUMNS : COVER_EACH;
-        Cells *previous = NULL;
+        LaneCells *previous = NULL;
         for (Cover cover = COVER_EACH; cover <= last; cover++) {
-            Cells *windows = NEW_ARRAY(job, Cells, count);
+            LaneCells *windows = NEW_ARRAY(job, LaneCells, count);
             if (!find_windows(gather, cover, granule, widest, windows)) continue;
             if (previous && memcmp(previous, windows, (size_t)count * sizeof *windows) == 0) continue;
             previous = windows;
@@ -232,7 +232,7 @@ static Way cheapest_way(const Gather *gather)
 
 /* The node for a vector that one load gives, or NO_NODE. Broadcasts are made `widest` lanes wide, so that a
  * row's narrower last vector shares the others'. */
-static int single_load(Network *network, const Gather *gather, const Cells *wanted, int widest)
+static int single_load(Network *network, const Gather *gather, const LaneCells *wanted, int widest)
 {
     const Target *target = network->builder->function->target;
     int lanes = wanted->lanes, run = consecutive_lanes(wanted, 0), used = lanes;
@@ -253,7 +253,7 @@ static int single_load(Network *network, const Gather *gather, const Cells *want
                : NO_NODE;
 }
 
-Network *gather_from_memory(Builder *b, Address base, const Cells *wanted, int count)
+Network *gather_from_memory(Builder *b, Address base, const LaneCells *wanted, int count)
 {
     Network *network = network_start(b, base.buffer->type, base, count);
     Gather gather = {b, base};
@@ -284,8 +284,8 @@ Network *gather_from_memory(Builder *b, Address base, const Cells *wanted, int c
     return network;
 }
 
-static Network *route_registers(Builder *b, Instr *const *values, const Cells *held, int held_count,
-                                const Cells *wanted, int count, bool blending)
+static Network *route_registers(Builder *b, Instr *const *values, const LaneCells *held, int held_count,
+                                const LaneCells *wanted, int count, bool blending)
 {
     Network *network = network_start(b, values[0]->type, (Address){0}, count);
     CellSet set = cell_set(b->job, held, held_count);
@@ -308,8 +308,8 @@ static Network *route_registers(Builder *b, Instr *const *values, const Cells *h
     return network;
 }
 
-Network *gather_from_registers(Builder *b, Instr *const *values, const Cells *held, int held_count,
-                               const Cells *wanted, int count)
+Network *gather_from_registers(Builder *b, Instr *const *values, const LaneCells *held, int held_count,
+                               const LaneCells *wanted, int count)
 {
     Network *butterfly = route_registers(b, values, held, held_count, wanted, count, false);
     if (b->function->target->any_shuffle || butterfly->cost <= 3 * count) return butterfly;

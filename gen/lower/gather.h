@@ -13,22 +13,22 @@
 typedef struct {
     int lanes;
     int64_t cells[MAX_LANES];
-} Cells;
+} LaneCells;
 
 /* Each plans a network whose output i is wanted[i]. In memory, cells count from `base`. */
-Network *gather_from_memory(Builder *b, Address base, const Cells *wanted, int count);
-Network *gather_from_registers(Builder *b, Instr *const *values, const Cells *held, int held_count,
-                               const Cells *wanted, int count);
+Network *gather_from_memory(Builder *b, Address base, const LaneCells *wanted, int count);
+Network *gather_from_registers(Builder *b, Instr *const *values, const LaneCells *held, int held_count,
+                               const LaneCells *wanted, int count);
 
 /* Stores each lane of the values to its cell, and changes no other. */
-void scatter(Builder *b, Address base, Instr *const *values, const Cells *held, int count);
+void scatter(Builder *b, Address base, Instr *const *values, const LaneCells *held, int count);
 
 /* How many lanes from `first` hold consecutive cells. */
-int consecutive_lanes(const Cells *vector, int first);
+int consecutive_lanes(const LaneCells *vector, int first);
 
 /* Distinct cells, in order. */
 typedef LIST(int64_t) CellSet;
-CellSet cell_set(Job *job, const Cells *vectors, int count);
+CellSet cell_set(Job *job, const LaneCells *vectors, int count);
 /* Where the first cell that is not below `cell` is. */
 int cell_rank(CellSet set, int64_t cell);
 bool cell_set_covers(CellSet set, int64_t first, int count);

@@ -16,7 +16,7 @@ static int power_of_two_below(int n)
     return 1 << (31 - __builtin_clz((unsigned)n));
 }
 
-static bool is_one_run(const Cells *vector)
+static bool is_one_run(const LaneCells *vector)
 {
     for (int lane = consecutive_lanes(vector, 0); lane < vector->lanes; lane++)
         if (vector->cells[lane] != NO_CELL) return false;
@@ -25,7 +25,7 @@ static bool is_one_run(const Cells *vector)
 
 /* Stores a vector piece by piece, if `value` is given, and returns the cost. With `spill`, idle lanes may
  * land on cells that a later store puts right. */
-static double store_runs(const Scatter *scatter, const Cells *held, Instr *value, bool spill)
+static double store_runs(const Scatter *scatter, const LaneCells *held, Instr *value, bool spill)
 {
     Builder *b = scatter->builder;
     double cost = 0;
@@ -54,14 +54,14 @@ static double store_runs(const Scatter *scatter, const Cells *held, Instr *value
 }
 
 /* Cuts the cells into runs of `granule`; a longer run's last piece steps back to be whole. */
-static Cells *cut_runs(const Scatter *scatter, int granule, int *count)
+static LaneCells *cut_runs(const Scatter *scatter, int granule, int *count)
 {
     CellSet all = scatter->all;
-    LIST(Cells) pieces = {0};
+    LIST(LaneCells) pieces = {0};
     for (int at = 0; at < all.count;) {
         int run = 1;
         while (run < granule && at + run < all.count && all.at[at + run] == all.at[at] + run) run++;
-        Cells piece = {power_of_two_below(2 * run - 1)};
+        LaneCells piece = {power_of_two_below(2 * run - 1)};
         int64_t first = all.at[at];
         int back = !scatter->masks && cell_set_covers(all, first + run - piece.lanes, piece.lanes)
                        ? piece.lanes - run
@@ -76,19 +76,20 @@ static Cells *cut_runs(const Scatter *scatter, int granule, int *count)
 }
 
 /* Puts short pieces side by side, each in the part of the vector where its first cell already is. */
-static Cells *side_by_side(const Scatter *scatter, const Cells *held, int held_count, int widest, int granule,
-                           int *count)
+static LaneCells *side_by_side(const Scatter *scatter, const LaneCells *held, int held_count, int widest,
+                               int granule, int *count)
 {
     Job *job = scatter->builder->job;
     int *lane_of = NEW_ARRAY(job, int, scatter->all.count), filled[MAX_LANES] = {0}, piece_count = 0;
-    for (const Cells *vector = held; vector < held + held_count; vector++)
+    for (const LaneCells *vector = held; vector < held + held_count; vector++)
         for (int lane = 0; lane < vector->lanes; lane++)
             if (vector->cells[lane] != NO_CELL) lane_of[cell_rank(scatter->all, vector->cells[lane])] = lane;
-    Cells *pieces = cut_runs(scatter, granule, &piece_count), *vectors = NEW_ARRAY(job, Cells, piece_count);
+    LaneCells *pieces = cut_runs(scatter, granule, &piece_count),
+              *vectors = NEW_ARRAY(job, LaneCells, piece_count);
     *count = 0;
-    for (const Cells *piece = pieces; piece < pieces + piece_count; piece++) {
+    for (const LaneCells *piece = pieces; piece < pieces + piece_count; piece++) {
         int part = lane_of[cell_rank(scatter->all, piece->cells[0])] / granule;
-        Cells *vector = &vectors[filled[part]++];
+        LaneCells *vector = &vectors[filled[part]++];
         if (!vector->lanes) {
             vector->lanes = widest;
             for (int lane = 0; lane < widest; lane++) vector->cells[lane] = NO_CELL;
@@ -100,7 +101,7 @@ static Cells *side_by_side(const Scatter *scatter, const Cells *held, int held_c
     return vectors;
 }
 
-void scatter(Builder *b, Address base, Instr *const *values, const Cells *held, int count)
+void scatter(Builder *b, Address base, Instr *const *values, const LaneCells *held, int count)
 {
     Scatter scatter = {b, base,
                        .masks = b->function->target->masked_stores && type_size(base.buffer->type) >= 4};
@@ -117,12 +118,12 @@ void scatter(Builder *b, Address base, Instr *const *values, const Cells *held, 
     for (int i = 0; i < count && !whole; i++) least += store_runs(&scatter, &held[i], NULL, spill);
 
     Network *network = NULL;
-    const Cells *stored = held;
+    const LaneCells *stored = held;
     int stored_count = count;
     for (int granule = widest; granule > 1 && least > 2 * STORE_COST * count; granule /= 2) {
         int n = 0;
-        Cells *runs = granule == widest ? cut_runs(&scatter, granule, &n)
-                                        : side_by_side(&scatter, held, count, widest, granule, &n);
+        LaneCells *runs = granule == widest ? cut_runs(&scatter, granule, &n)
+                                            : side_by_side(&scatter, held, count, widest, granule, &n);
         double cost = 0;
         for (int i = 0; i < n; i++) cost += store_runs(&scatter, &runs[i], NULL, false);
         if (cost >= least) break;

@@ -21,7 +21,7 @@ static void emit_tile(Walk *walk)
     bool laned = nest->rank > nest->kept && tile->tiling->sizes[nest->rank - 1] > 1;
     Arrangement arrangement = arrange(job, nest->rank, tile->sizes, tile->order,
                                       laned ? flattened_axes(tile) : tile->tiling->run_axes,
-                                      tile_lanes(tile, tile->epilogue->cell_bytes),
+                                      lanes_in(tile->tiling->vector_bytes, tile->epilogue->cell_bytes),
                                       laned && walk->edge != EDGE_MASK ? EDGE_OVERLAP : walk->edge);
     Instr **totals = walk->fold == NO_EXPR ? NULL : lower_fold(tile, &arrangement);
     Evaluation *epilogue = evaluation_start(tile, tile->epilogue, &arrangement, NULL, 1, totals);

@@ -30,7 +30,7 @@ static const struct {
 
 int full_lanes(const Target *target, Type a, Type b)
 {
-    return MAX(1, MIN(MAX_LANES, target->vector_bytes / MAX(type_size(a), type_size(b))));
+    return lanes_in(target->vector_bytes, MAX(type_size(a), type_size(b)));
 }
 
 Type fold_result(FoldKind kind, Type terms)

@@ -101,7 +101,7 @@ static void emit_transpose(Emitter *e)
     const Routine *r = e->routine;
     int block = r->rows * r->columns, count = stacked_blocks(r) * block / r->lanes;
     int pitch = r->stacked || r->columns < r->lanes ? r->columns : FAR;
-    Cells wanted[MAX_LANES];
+    LaneCells wanted[MAX_LANES];
     for (int cell = 0; cell < count * r->lanes; cell++) {
         int within = cell % block;
         wanted[cell / r->lanes].lanes = r->lanes;

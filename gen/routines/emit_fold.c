@@ -156,7 +156,7 @@ void emit_down(Emitter *e)
 /* For each step of the fold, the cell of Y that each lane of a stacked register needs. */
 static Network *stacked_factors(const Tile *t)
 {
-    Cells wanted[MAX_TILE_SIDE];
+    LaneCells wanted[MAX_TILE_SIDE];
     int depth = t->routine->rows;
     for (int step = 0; step < depth; step++) {
         wanted[step].lanes = t->lanes;

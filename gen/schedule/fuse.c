@@ -47,7 +47,7 @@ typedef struct {
 } Fuser;
 
 typedef struct {
-    Group group; /* with its members last first */
+    FusedGroup group; /* with its members last first */
     LIST(int) numbers;
     Map links;
     LIST(Link *) all_links;

@@ -2,13 +2,13 @@
 #ifndef KILN_GEN_SCHEDULE_FUSE_H
 #define KILN_GEN_SCHEDULE_FUSE_H
 
-#include "gen/schedule/group.h"
+#include "gen/schedule/by_tile.h"
 #include "ir/target.h"
 
 /* A step that stays as it is, or a group. */
 typedef struct {
     const Step *step;
-    Group group;
+    FusedGroup group;
     int64_t size;        /* of a tile that keeps the intermediates in cache; the extent if they fit anyway */
     int64_t across_size; /* the same with lanes along the shared axis, or 0 if that is out of the question */
 } Piece;

@@ -490,7 +490,7 @@ static void survey(Proposer *p)
     if (p->fold)
         p->cell_bytes = MAX(p->cell_bytes, MAX(type_size(nest->exprs.at[p->fold->args[0]].type),
                                                nest->fold.kind >= FOLD_ARGMAX ? 4 : 1));
-    p->lanes = MAX(1, MIN(MAX_LANES, p->target->vector_bytes / p->cell_bytes));
+    p->lanes = lanes_in(p->target->vector_bytes, p->cell_bytes);
     for (int axis = 0; axis < nest->rank; axis++)
         p->extents[axis] = axis < nest->kept ? nest->extents[axis] : 1;
 }

@@ -1,7 +1,7 @@
 /* Products. Register tiles run over the whole of k, so a result is stored once. What remains to arrange is
  * that the operand under the lanes is contiguous, and that a block of it stays in the second-level cache
  * while the other operand streams past. */
-#include "gen/schedule/group.h"
+#include "gen/schedule/by_tile.h"
 #include "gen/schedule/panel.h"
 #include "gen/schedule/strategy.h"
 #include "gen/schedule/transform.h"
@@ -79,7 +79,7 @@ static void add_blocked(Packing *packing, Nest *copy, Nest *product, int which)
         PUSH(job, packing->offer.steps, nest_step(product));
         return;
     }
-    Group group = {.extent = product->extents[axis]};
+    FusedGroup group = {.extent = product->extents[axis]};
     if (copy) {
         PUSH(job, group.members, (Member){copy, axis});
         PUSH(job, group.intermediates,

@@ -1,6 +1,6 @@
 /* Nests that run a tile at a time: for each tile along an axis that they share, all of them in turn. */
-#ifndef KILN_GEN_SCHEDULE_GROUP_H
-#define KILN_GEN_SCHEDULE_GROUP_H
+#ifndef KILN_GEN_SCHEDULE_BY_TILE_H
+#define KILN_GEN_SCHEDULE_BY_TILE_H
 
 #include "ir/map.h"
 #include "ir/nest.h"
@@ -21,11 +21,11 @@ typedef struct {
     LIST(Member) members; /* in order */
     LIST(Intermediate) intermediates;
     int64_t extent;
-} Group;
+} FusedGroup;
 
 /* A loop over tiles of `size`, or just the nests if there is one tile. With `across`, the intermediates get
  * the shared axis as their contiguous one, so that lanes can run along it. Adds the buffers that it makes
  * to `made`. */
-Steps run_by_tile(Job *job, const Group *group, int64_t size, bool across, Map *made);
+Steps run_by_tile(Job *job, const FusedGroup *group, int64_t size, bool across, Map *made);
 
 #endif

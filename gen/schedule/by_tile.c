@@ -1,4 +1,4 @@
-#include "gen/schedule/group.h"
+#include "gen/schedule/by_tile.h"
 
 #include "gen/schedule/tiling.h"
 #include "gen/schedule/transform.h"
@@ -20,7 +20,7 @@ static int64_t padded(int64_t cells, Type type)
     return (bytes + (bytes % CROWDED ? 0 : LINE_BYTES)) / size;
 }
 
-static Shrunk *shrink(Job *job, const Group *group, const Intermediate *old, int64_t size, bool across)
+static Shrunk *shrink(Job *job, const FusedGroup *group, const Intermediate *old, int64_t size, bool across)
 {
     Type type = old->buffer->type;
     int64_t slice = old->period / group->extent, row = across ? size : size > 1 ? padded(slice, type) : slice;
@@ -35,8 +35,8 @@ static int64_t moved(const Shrunk *shrunk, int64_t cells)
     return cells / shrunk->period * shrunk->new_period + cells % shrunk->period * shrunk->slice_stride;
 }
 
-static Nest *one_tile(Job *job, const Group *group, Member member, const Map *shrunk, const Counter *counter,
-                      int64_t size, int64_t count)
+static Nest *one_tile(Job *job, const FusedGroup *group, Member member, const Map *shrunk,
+                      const Counter *counter, int64_t size, int64_t count)
 {
     Nest *nest = nest_split(job, member.nest, member.axis, member.nest->extents[member.axis] / group->extent);
     nest->extents[member.axis] = count;
@@ -55,7 +55,7 @@ static Nest *one_tile(Job *job, const Group *group, Member member, const Map *sh
     return nest;
 }
 
-Steps run_by_tile(Job *job, const Group *group, int64_t size, bool across, Map *made)
+Steps run_by_tile(Job *job, const FusedGroup *group, int64_t size, bool across, Map *made)
 {
     Step loop = block_loop(job, group->extent, size, true);
     const Counter *counter = loop.counter->count > 1 ? loop.counter : NULL;
