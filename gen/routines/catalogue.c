@@ -4,7 +4,7 @@
 
 #define BIT(n) (1U << (n))
 
-/* What order_folds gives the lanes of a contiguous fold. */
+/* What the fold policy gives the lanes of a contiguous fold. */
 enum { USUAL_TOTALS_BYTES = 64, MOST_TOTALS_BYTES = 512 };
 
 /* Pairs that save a trip through memory in common chains, with the splats that they have there. */

@@ -52,7 +52,6 @@ static double count(const Model *model, const Instr *instr, Ports *ports)
         ports->loads += accesses(instr, LINE_BYTES);
         ports->simple += masked;
         ports->masks |= masked > 0;
-
     } else if (instr->kind == INSTR_STORE) {
         ports->stores += accesses(instr, LINE_BYTES / 2.0) + masked / 2;
     } else if (instr->kind == INSTR_SHUFFLE) {

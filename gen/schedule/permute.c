@@ -17,22 +17,11 @@ enum {
     CROWDED_ROWS = 32
 };
 
-/* The axes from the access's finest stride to its coarsest. */
-static void by_stride(const Nest *nest, const Access *access, int *axes)
-{
-    for (int axis = 0; axis < nest->rank; axis++) {
-        int at = axis;
-        for (; at > 0 && llabs(access->strides[axes[at - 1]]) > llabs(access->strides[axis]); at--)
-            axes[at] = axes[at - 1];
-        axes[at] = axis;
-    }
-}
-
 /* Widens the box until the access has `cells` in a row in it. */
 static void widen(const Nest *nest, const Access *access, int64_t cells, int64_t *sizes)
 {
     int axes[MAX_AXES];
-    by_stride(nest, access, axes);
+    axes_by_stride(nest, access, axes);
     for (int64_t i = 0, run = 1; i < nest->rank && run < cells; run *= sizes[axes[i++]]) {
         int64_t extent = nest->extents[axes[i]], size = ceil_div(cells, run);
         size = ceil_div(extent, MAX(1, (extent + size / 2) / size));
@@ -66,7 +55,7 @@ static const Access *crossing_load(const Nest *nest)
     int axes[MAX_AXES];
     EACH(expr, nest->exprs) {
         if (expr->kind != EXPR_LOAD) continue;
-        by_stride(nest, expr->access, axes);
+        axes_by_stride(nest, expr->access, axes);
         for (int i = 0; i < nest->rank; i++)
             if (expr->access->strides[axes[0]] && axes[i] != nest->rank - 1 - i) load = expr->access;
     }
@@ -116,7 +105,7 @@ static void add_streamed_box(Job *job, const Nest *box, void *unused, Steps *ste
     const Access *load = crossing_load(fill);
     int axes[MAX_AXES], last = drain->rank - 1;
     if (load) { /* memory is read fastest in its own order */
-        by_stride(fill, load, axes);
+        axes_by_stride(fill, load, axes);
         LAST(*steps).nest = nest_reordered(job, fill, axes);
     }
     bool has_runs = drain->rank && drain->exprs.at[0].access->strides[last] == 1 &&
@@ -168,7 +157,7 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
         choose_box(target, nest, load, store, RUN_BYTES, streams, sizes);
     bool buffered = streams || is_crowded(nest, load, sizes);
     int axes[MAX_AXES];
-    by_stride(nest, buffered ? load : store, axes);
+    axes_by_stride(nest, buffered ? load : store, axes);
     Offer offer = {.favoured = buffered || llabs(load->strides[nest->rank - 1]) != 1};
     for_each_block(job, nest, sizes, axes,
                    streams    ? add_streamed_box

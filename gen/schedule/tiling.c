@@ -1,5 +1,7 @@
 #include "gen/schedule/tiling.h"
 
+#include "ir/loop.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,7 +63,7 @@ int tiling_sweeps(const Target *target, const Nest *nest, const Tiling *tiling)
         cells *= tiling->sizes[axis];
         rows += tiling->sizes[axis];
     }
-    int vectors = (int)ceil_div(tiling->sizes[tiling->run[0]] * size, tiling->vector_bytes);
+    int vectors = MAX(1, tiling->sizes[tiling->run[0]] / lanes_in(tiling->vector_bytes, (int)size));
     bool crowded = 4 * cells * vectors > 3L * target->registers;
     return crowded && rows * terms <= target->l1_bytes * 2 / 3 / size ? vectors : 1;
 }

@@ -1,6 +1,7 @@
 /* Counts cache misses by working sets: what one pass of a loop touches is fetched once for the whole loop
  * if it fits the cache, and again on every pass if not. */
 #include "gen/schedule/cost.h"
+#include "gen/schedule/transform.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -29,16 +30,13 @@ struct Traffic {
 static Stream stream_of(const Nest *nest, const Expr *expr)
 {
     Stream stream = {expr->access, expr->kind == EXPR_STORE};
-    for (int axis = 0; axis < nest->rank; axis++) {
-        int64_t stride = llabs(expr->access->strides[axis]) * type_size(expr->access->buffer->type);
-        if (!stride) continue;
-        int at = stream.rank++;
-        for (; at > 0 && stream.strides[at - 1] > stride; at--) {
-            stream.strides[at] = stream.strides[at - 1];
-            stream.axes[at] = stream.axes[at - 1];
-        }
-        stream.strides[at] = stride;
-        stream.axes[at] = axis;
+    int axes[MAX_AXES];
+    axes_by_stride(nest, expr->access, axes);
+    for (int i = 0; i < nest->rank; i++) {
+        stream.axes[stream.rank] = axes[i];
+        stream.strides[stream.rank] =
+            llabs(expr->access->strides[axes[i]]) * type_size(expr->access->buffer->type);
+        stream.rank += stream.strides[stream.rank] != 0;
     }
     return stream;
 }

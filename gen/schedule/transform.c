@@ -1,5 +1,6 @@
 #include "gen/schedule/transform.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 Nest *nest_slice(Job *job, const Nest *nest, int axis, int64_t start, int64_t count)
@@ -62,6 +63,16 @@ Nest *nest_reordered(Job *job, const Nest *nest, const int *order)
             reorder(reordered->exprs.at[i].access->strides, nest->exprs.at[i].access->strides, order,
                     nest->kept);
     return reordered;
+}
+
+void axes_by_stride(const Nest *nest, const Access *access, int *axes)
+{
+    for (int axis = 0; axis < nest->rank; axis++) {
+        int at = axis;
+        for (; at > 0 && llabs(access->strides[axes[at - 1]]) > llabs(access->strides[axis]); at--)
+            axes[at] = axes[at - 1];
+        axes[at] = axis;
+    }
 }
 
 Nest *copy_nest(Job *job, int rank, const int64_t *extents, const Access *to, const Access *from)

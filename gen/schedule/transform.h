@@ -14,6 +14,9 @@ Nest *nest_split(Job *job, const Nest *nest, int axis, int64_t inner);
 /* With its loops in another order. `order` lists the kept axes from the innermost. */
 Nest *nest_reordered(Job *job, const Nest *nest, const int *order);
 
+/* Lists the axes from the access's finest stride to its coarsest. */
+void axes_by_stride(const Nest *nest, const Access *access, int *axes);
+
 /* A nest that stores one value at each of its points: a load of `from`, or zero if that is NULL. */
 Nest *copy_nest(Job *job, int rank, const int64_t *extents, const Access *to, const Access *from);
 void access_add_shift(Job *job, Access *access, const Counter *counter, int64_t stride);
