@@ -116,7 +116,9 @@ static double tile_cycles(const Proposer *p, const Tiling *tiling, const int *si
         uint64_t axes = 0;
         for (int axis = 0; axis < p->nest->rank; axis++)
             axes |= (uint64_t)((*access)->strides[axis] != 0) << axis;
-        double count = axes == p->held ? 0 : (double)vectors_along(p, sizes, run, axes);
+        /* Cells that repeat along the run's last axis make the same few vectors. */
+        uint64_t repeated = tiling->run_axes > 1 ? 1ULL << tiling->run[tiling->run_axes - 1] & ~axes : 0;
+        double count = axes == p->held ? 0 : (double)vectors_along(p, sizes, run & ~repeated, axes);
         loads += count;
         shuffles += count * shuffles_for(p, tiling, *access);
     }
@@ -143,9 +145,10 @@ static int unroll_for(const Proposer *p, const Tiling *tiling)
 {
     int64_t steps = fold_steps(p, tiling);
     double size = (double)vectors_along(p, tiling->sizes, run_mask(tiling), UINT64_MAX) * p->work;
-    /* A plain fold gains nothing from unrolling a long row, and often loses. */
-    bool along_rows = p->nest->fold.kind != FOLD_DOT && tiling->run_axes && tiling->run[0] == p->last;
-    if ((double)steps * size <= UNROLLED_VECTORS && steps <= (along_rows ? FEW_STEPS : 64)) return (int)steps;
+    /* A fold gains nothing from unrolling a long row, and often loses. */
+    bool along_rows = tiling->run_axes && tiling->run[0] == p->last;
+    int most = !along_rows ? 64 : p->nest->fold.kind == FOLD_DOT ? FEW_STEPS / 2 : FEW_STEPS;
+    if ((double)steps * size <= UNROLLED_VECTORS && steps <= most) return (int)steps;
     int unroll = size > 64 ? 1 : size > 16 ? 2 : 4;
     EACH(access, p->terms) { /* neighbouring steps can share a load */
         bool shared = p->target->lane_operands || shuffles_for(p, tiling, *access) > 1;
@@ -349,6 +352,17 @@ static void hide_latency(Proposer *p, Tiling tiling, int first)
     add(p, finished(p, &tiling, rough(p, &tiling)));
 }
 
+/* A short row that is moved whole needs no loop, and no remainder. */
+static void span_short_rows(Proposer *p, Tiling tiling)
+{
+    enum { SHORT_ROW_VECTORS = 24 };
+    int axis = tiling.run_axes ? tiling.run[tiling.run_axes - 1] : -1;
+    if (axis < 0 || p->work > 1 || p->extents[axis] > (int64_t)SHORT_ROW_VECTORS * p->lanes) return;
+    tiling.sizes[axis] = (int)p->extents[axis];
+    if (vectors_along(p, tiling.sizes, run_mask(&tiling), UINT64_MAX) <= SHORT_ROW_VECTORS)
+        add(p, finished(p, &tiling, rough(p, &tiling)));
+}
+
 /* Each cell is loaded for all lanes, so its neighbours in memory are no use. */
 static bool is_broadcast(const Proposer *p, const Tiling *tiling, const Access *access)
 {
@@ -389,6 +403,7 @@ static void propose_run(Proposer *p, Tiling tiling)
             if (fold_steps(p, &base) <= FEW_STEPS) keep_small(p, &base);
         } else {
             for (int first = 0; first < (p->work > 4 ? 2 : 1); first++) hide_latency(p, base, first);
+            span_short_rows(p, base);
         }
     }
 }
