@@ -84,3 +84,8 @@ def test_a_sparse_operator_stores_each_row_before_it_starts_the_last(explain):
     plan = "def f(b: f64[40, 960]): return (2 * eye(40) - 3 * eye(40)[::-1]) @ b"
     code = explain(plan, "--dump-after", "lower")
     assert code.index("store") < len(code) / 4 < code.rindex("fma")
+
+
+def test_a_deep_thin_product_transposes_one_block_at_a_time(explain):
+    report = explain("def f(a: f32[31, 17818], b: f32[17818, 6]): return a @ b")
+    assert scratch_bytes(report) < 17818 * 6 * 4 // 2

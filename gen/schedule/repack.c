@@ -121,18 +121,40 @@ static const Nest *with_rows(Packing *packing, const Nest *nest, int which)
 }
 
 /* Where lanes run along k, both are. */
-static void offer_rows(Packing *packing, const Nest *nest, Offers *offers)
+static void add_with_rows(Job *job, const Nest *block, void *data, Steps *steps)
 {
-    const Nest *product = nest;
+    Packing *packing = data;
+    const Nest *product = nest_step(nest_clone(job, block)).nest;
+    packing->offer.steps = (Steps){0};
     for (int which = 0; which < 2; which++) {
         Operand operand;
         if (product_operand(product, which, &operand) && wants_rows(product, &operand) &&
             can_copy(&operand) && operand.reuse > 1)
             product = as_rows(packing, product, &operand);
     }
-    if (product == nest) return;
-    PUSH(packing->job, packing->offer.steps, nest_step(nest_clone(packing->job, product)));
-    PUSH(packing->job, *offers, packing->offer);
+    append_steps(job, steps, packing->offer.steps);
+    add_block(job, product, NULL, steps);
+}
+
+/* The blocks of a deep product go one at a time, so that each one's rows are read while still in cache. */
+static void offer_rows(Packing *packing, const Nest *nest, Offers *offers)
+{
+    Steps steps = {0};
+    add_with_rows(packing->job, nest, packing, &steps);
+    if (steps.count + packing->offer.before.count == 1) return; /* nothing was copied */
+    PUSH(packing->job, *offers, (Offer){steps, packing->offer.before});
+
+    Operand a, b;
+    if (!product_operand(nest, 0, &a) || !product_operand(nest, 1, &b) || !a.access->strides[0] ||
+        !b.access->strides[0] || nest->kept < 2 || packing->offer.before.count ||
+        MIN(a.cells, b.cells) * type_size(a.access->buffer->type) <= packing->target->l1_bytes)
+        return;
+    int64_t sizes[MAX_AXES];
+    for (int axis = 0; axis < nest->kept; axis++) sizes[axis] = axis ? nest->extents[axis] : 1;
+    Offer offer = {0};
+    for_each_block(packing->job, nest, sizes, NULL, add_with_rows, &(Packing){packing->job, packing->target},
+                   &offer.steps);
+    PUSH(packing->job, *offers, offer);
 }
 
 static void pack(Packing *packing, const Nest *nest, int which, int64_t lanes)
