@@ -89,3 +89,7 @@ def test_a_sparse_operator_stores_each_row_before_it_starts_the_last(explain):
 def test_a_deep_thin_product_transposes_one_block_at_a_time(explain):
     report = explain("def f(a: f32[31, 17818], b: f32[17818, 6]): return a @ b")
     assert scratch_bytes(report) < 17818 * 6 * 4 // 2
+
+
+def test_a_huge_array_splits_into_a_few_planes_without_a_buffer(explain):
+    assert "past the caches" not in explain("def f(x: f64[1000003, 13]): return x.T")

@@ -138,6 +138,14 @@ static void choose_box(const Target *target, const Nest *nest, const Access *loa
     }
 }
 
+/* Prefetchers follow a few rows of results as they are, which beats a pass through a buffer. */
+static bool splits_into_few_rows(const Nest *nest, const Access *store)
+{
+    enum { FEW_ROWS = 24 };
+    return nest->rank == 2 && nest->extents[0] <= FEW_ROWS &&
+           store->strides[0] * type_size(store->buffer->type) % CROWDED_STRIDE != 0;
+}
+
 void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
                                Offers *offers)
 {
@@ -150,6 +158,7 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
     if (!load || bytes <= target->l2_bytes / 4) return;
     bool streams = target->streaming_stores && bytes > target->l3_bytes * 3 / 4 &&
                    store->buffer->kind != BUFFER_TEMPORARY;
+    if (streams && splits_into_few_rows(nest, store)) return;
     /* Each cell of the store's run may be another row to read. */
     choose_box(target, nest, load, store,
                streams ? STREAMED_RUN_BYTES : MAX(RUN_BYTES / 2, 8 * target->vector_bytes), streams, sizes);
