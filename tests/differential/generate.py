@@ -339,12 +339,13 @@ class Writer:
             [k] if self.chance(0.15) else [*batch, k, n] if on_left else [*batch, n, k], packable=True
         )
         a, b = (x, other) if on_left else (other, x)
+        gram_cells = math.prod(shape[:-1]) * math.prod(shape[-2:-1])
         return self.weighted(
             {
                 f"{a} @ {b}": 20,
                 f"dot({a}, {b})": not batch,
                 f"tensordot({a}, {b}, 1)": not batch,
-                f"{x} @ {x}.mT": n == k,
+                f"{x} @ {x}.mT": n == k and gram_cells <= MOST_MULTIPLIES_PER_CELL * self.scale.cells,
             }
         )
 
