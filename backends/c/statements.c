@@ -59,11 +59,9 @@ const char *pass_count(Printer *p, const Instr *loop)
     return limit->type == TYPE_BOOL ? formatted(p->unit->job, "__builtin_expect(%s != 0, 0)", text) : text;
 }
 
-enum { AVX2_REGISTERS = 16 };
-
-static bool carries_many_sums(const Instr *loop)
+static bool carries_many_sums(const Instr *loop, int registers)
 {
-    bool sums = loop->carries.count > AVX2_REGISTERS / 2 && loop->carries.count < AVX2_REGISTERS - 1;
+    bool sums = loop->carries.count > registers / 2 && loop->carries.count < registers - 1;
     EACH(carry, loop->carries)
         sums &= (*carry)->args[1]->kind == INSTR_APPLY && (*carry)->args[1]->op == OP_FMA;
     return sums;
@@ -74,6 +72,8 @@ void print_loop(Printer *p, Text *out, const Instr *loop, int depth)
     Job *job = out->job;
     /* All carries change at once, so one that takes another's value takes a copy. */
     Text copies = {job}, updates = {job};
+    int registers = p->unit->target->registers;
+    bool pinned = carries_many_sums(loop, registers);
     EACH(carry, loop->carries) {
         const Value *value = &p->values[(*carry)->id];
         const Instr *next = (*carry)->args[1];
@@ -82,9 +82,9 @@ void print_loop(Printer *p, Text *out, const Instr *loop, int depth)
             put_line(&copies, depth + 1, "%s%s__next = %s;", value_variable(p, *carry)->type, name, text);
             text = formatted(job, "%s__next", name);
         }
-        if (carries_many_sums(loop) && has_helper(p->unit, "in_register", value->form))
+        if (pinned && has_helper(p->unit, "in_register", value->form))
             text = call_helper(p->unit, "in_register", value->form, "%s, \"xmm%d\"", text,
-                               AVX2_REGISTERS - 1 - (int)(carry - loop->carries.at))
+                               registers - 1 - (int)(carry - loop->carries.at))
                        .text;
         put_line(&updates, depth + 1, "%s = %s;", name, text);
     }

@@ -62,6 +62,12 @@ static uint64_t run_mask(const Tiling *tiling)
     return axes;
 }
 
+/* The last axis of the run, or one that is not kept if there is no run. */
+static int outer_run_axis(const Proposer *p, const Tiling *tiling)
+{
+    return tiling->run_axes ? tiling->run[tiling->run_axes - 1] : p->nest->kept;
+}
+
 /* The tile's points along some axes. */
 static int64_t points_along(const Proposer *p, const int *sizes, uint64_t axes)
 {
@@ -117,7 +123,7 @@ static double tile_cycles(const Proposer *p, const Tiling *tiling, const int *si
         for (int axis = 0; axis < p->nest->rank; axis++)
             axes |= (uint64_t)((*access)->strides[axis] != 0) << axis;
         /* Cells that repeat along the run's last axis make the same few vectors. */
-        uint64_t repeated = tiling->run_axes > 1 ? 1ULL << tiling->run[tiling->run_axes - 1] & ~axes : 0;
+        uint64_t repeated = tiling->run_axes > 1 ? 1ULL << outer_run_axis(p, tiling) & ~axes : 0;
         double count = axes == p->held ? 0 : (double)vectors_along(p, sizes, run & ~repeated, axes);
         loads += count;
         shuffles += count * shuffles_for(p, tiling, *access);
@@ -213,9 +219,7 @@ static int growable_axes(const Proposer *p, const Tiling *tiling, int *axes)
     uint64_t taken = p->ordered;
     int count = 0;
     for (int i = -1; i < p->nest->kept && count < MOST_GROWN; i++) {
-        int axis = i >= 0             ? p->nest->kept - 1 - i
-                   : tiling->run_axes ? tiling->run[tiling->run_axes - 1]
-                                      : p->nest->kept;
+        int axis = i >= 0 ? p->nest->kept - 1 - i : outer_run_axis(p, tiling);
         if (axis >= p->nest->kept || has_axis(taken, axis) || tiling->sizes[axis] == p->extents[axis])
             continue;
         taken |= 1ULL << axis;
@@ -298,7 +302,7 @@ static void fill_registers(Proposer *p, const Tiling *base)
 /* A fold that takes whole rows at once reads them as one stream. */
 static void span_rows(Proposer *p, Tiling tiling)
 {
-    int axis = tiling.run_axes ? tiling.run[tiling.run_axes - 1] : p->nest->kept;
+    int axis = outer_run_axis(p, &tiling);
     if (axis >= p->nest->kept || p->extents[axis] > (int64_t)p->lanes * p->target->registers) return;
     bool narrow = tiling.sizes[axis] < p->extents[axis] && p->extents[axis] <= 2L * p->lanes;
     tiling.sizes[axis] = (int)p->extents[axis];
@@ -356,8 +360,9 @@ static void hide_latency(Proposer *p, Tiling tiling, int first)
 static void span_short_rows(Proposer *p, Tiling tiling)
 {
     enum { SHORT_ROW_VECTORS = 24 };
-    int axis = tiling.run_axes ? tiling.run[tiling.run_axes - 1] : -1;
-    if (axis < 0 || p->work > 1 || p->extents[axis] > (int64_t)SHORT_ROW_VECTORS * p->lanes) return;
+    int axis = outer_run_axis(p, &tiling);
+    if (axis >= p->nest->kept || p->work > 1 || p->extents[axis] > (int64_t)SHORT_ROW_VECTORS * p->lanes)
+        return;
     tiling.sizes[axis] = (int)p->extents[axis];
     if (vectors_along(p, tiling.sizes, run_mask(&tiling), UINT64_MAX) <= SHORT_ROW_VECTORS)
         add(p, finished(p, &tiling, rough(p, &tiling)));

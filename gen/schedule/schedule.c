@@ -6,8 +6,6 @@
 #include "gen/schedule/transform.h"
 #include "gen/schedule/tuning.h"
 
-#include <string.h>
-
 static Strategy *const strategies[] = {offer_repacked_product, offer_streamed_fold, offer_fold_in_parts,
                                        offer_banded_product, offer_blocked_permutation};
 
@@ -51,7 +49,7 @@ static void choose_tiling(Scheduler *scheduler, Step *step)
 {
     Job *job = scheduler->job;
     const char *key = nest_key(job, step->nest);
-    const Candidate **best = (const Candidate **)map_slot(job, &scheduler->tilings, key, strlen(key));
+    const Candidate **best = (const Candidate **)map_string_slot(job, &scheduler->tilings, key);
     if (!*best) *best = rank_tilings(job, scheduler->target, step->nest, false).at;
     step->tiling = &(*best)->tiling;
     step->cycles = (*best)->cycles;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PAGE = 4096, MOST_STREAMS = 6, FOLLOWED_RUNS = 24 };
+enum { MOST_STREAMS = 6, FOLLOWED_RUNS = 24 };
 /* Loads overlap their misses; stores wait in order. */
 static const double STORE_RUNS = 4;
 /* For a line that its own tile pushes out before it is done with. */
@@ -62,7 +62,7 @@ typedef struct {
 
 static Footprint footprint(const Stream *stream, const int64_t *sizes)
 {
-    int64_t run = type_size(stream->access->buffer->type), gaps = PAGE;
+    int64_t run = type_size(stream->access->buffer->type), gaps = PAGE_BYTES;
     double runs = 1;
     for (int i = 0; i < stream->rank; i++) {
         int64_t size = sizes[stream->axes[i]], stride = stream->strides[i];

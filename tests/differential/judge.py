@@ -217,7 +217,7 @@ class Operations:
         """NumPy hands an operand of one cell to BLAS's axpy, for which zero times infinity is zero."""
 
         def whole(a, b):
-            if not is_float(function(a, b)) or 1 not in (np.size(a), np.size(b)):
+            if 1 not in (np.size(a), np.size(b)) or not is_float(function(a, b)):
                 return function(a, b)
             if np.size(a) == 1:
                 return function(np.ones_like(a), b) * np.ravel(a)[0] + 0
