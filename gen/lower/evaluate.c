@@ -89,14 +89,16 @@ static Builder *builder_of(const Evaluation *evaluation)
 static Address tile_address(Evaluation *evaluation, const Access *access, int slot)
 {
     const Tile *tile = evaluation->tile;
+    Job *job = builder_of(evaluation)->job;
     Evaluation *indices = evaluation->indices ? evaluation->indices : evaluation;
     EACH(shift, access->shifts)
         if (!shift->counter) evaluation->checks[shift->check] = evaluated(indices, shift->check, slot);
     Address address = access_address(tile->lowering, access, evaluation->checks);
     for (int axis = 0; axis < tile->nest->rank; axis++) {
         const Origin *origin = &tile->origins[axis];
-        address = address_plus(builder_of(evaluation)->job, address, origin->loop,
-                               origin->step * access->strides[axis]);
+        address =
+            address_plus(job, address, origin->share.index, origin->share.stride * access->strides[axis]);
+        address = address_plus(job, address, origin->loop, origin->step * access->strides[axis]);
         address.offset += origin->start * access->strides[axis];
     }
     return address;

@@ -20,6 +20,7 @@ Part *part_of(Job *job, const Nest *nest, const bool *needed);
 typedef struct {
     Instr *loop; /* or NULL */
     int64_t step, start;
+    Term share; /* of a loop that threads share, around that one; or none */
 } Origin;
 
 typedef struct {

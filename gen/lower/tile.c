@@ -2,15 +2,15 @@
 
 #include "gen/lower/fold.h"
 
-/* Tasks get equal numbers of tiles, so with this many none has much more work than another. */
-enum { ENOUGH_TILES = 32 };
+/* Tasks get equal numbers of passes, so with this many none has much more work than another. */
+enum { ENOUGH_PASSES = 32 };
 
 typedef struct {
     Tile tile;
     int fold;
-    Edge edge;               /* of the epilogue */
-    int loops[MAX_AXES];     /* the kept axes, outermost first */
-    Instr *shared[MAX_AXES]; /* the loops that threads share, by level */
+    Edge edge;             /* of the epilogue */
+    int loops[MAX_AXES];   /* the kept axes, outermost first */
+    Term shares[MAX_AXES]; /* by level: a loop that threads share, and the points of each pass */
 } Walk;
 
 static void emit_tile(Walk *walk)
@@ -28,30 +28,79 @@ static void emit_tile(Walk *walk)
     evaluate_and_store(epilogue);
 }
 
-static void emit_level(Walk *walk, int level)
+static void emit_level(Walk *walk, int level);
+
+/* The tiles of `extent` points from an origin that has no loop of its own yet. */
+static void emit_tiles(Walk *walk, int level, Origin origin, int64_t extent)
 {
     Tile *tile = &walk->tile;
     Builder *b = &tile->lowering->builder;
-    if (level == tile->nest->kept) {
+    int axis = walk->loops[level], size = tile->tiling->sizes[axis], left = (int)(extent % size);
+    int64_t full = extent / size;
+    if (full) {
+        tile->origins[axis] =
+            (Origin){full > 1 ? build_loop(b, full, NULL) : NULL, size, origin.start, origin.share};
+        tile->sizes[axis] = size;
+        emit_level(walk, level + 1);
+        if (full > 1) build_end(b);
+    }
+    if (!left) return;
+    tile->origins[axis] = (Origin){.start = origin.start + full * size};
+    tile->sizes[axis] = left;
+    emit_level(walk, level + 1);
+}
+
+static void emit_level(Walk *walk, int level)
+{
+    Builder *b = &walk->tile.lowering->builder;
+    if (level == walk->tile.nest->kept) {
         emit_tile(walk);
         return;
     }
-    int axis = walk->loops[level], size = tile->tiling->sizes[axis],
-        left = (int)(tile->nest->extents[axis] % size);
-    int64_t full = tile->nest->extents[axis] / size;
-    Instr *shared = walk->shared[level];
-    bool opens = shared ? left > 0 : full > 1;
-    if (shared && opens) build_when(b, shared, 0, full);
-    tile->origins[axis] = (Origin){shared ? shared : opens ? build_loop(b, full, NULL) : NULL, size};
-    tile->sizes[axis] = size;
-    emit_level(walk, level + 1);
-    if (opens) build_end(b);
+    Term share = walk->shares[level];
+    int64_t extent = walk->tile.nest->extents[walk->loops[level]],
+            left = share.index ? extent % share.stride : 0;
+    if (left) build_when(b, share.index, 0, extent / share.stride);
+    emit_tiles(walk, level, (Origin){.share = share}, share.index ? share.stride : extent);
     if (!left) return;
-    if (shared) build_when(b, shared, full, full + 1);
-    tile->origins[axis] = (Origin){.start = full * size};
-    tile->sizes[axis] = left;
-    emit_level(walk, level + 1);
-    if (shared) build_end(b);
+    build_end(b);
+    build_when(b, share.index, extent / share.stride, share.index->count);
+    emit_tiles(walk, level, (Origin){.start = extent - left}, left);
+    build_end(b);
+}
+
+/* The tiles for each pass of a shared loop. Nothing is hoisted out of that, so if it has no other loop
+ * inside, and plenty of tiles, it gets one. */
+static int64_t tiles_per_pass(const Walk *walk, int level, int64_t outer_passes)
+{
+    const Nest *nest = walk->tile.nest;
+    int64_t full = 0;
+    for (int inner = nest->kept - 1; inner >= level; inner--) {
+        if (full > 1) return 1;
+        full = nest->extents[walk->loops[inner]] / walk->tile.tiling->sizes[walk->loops[inner]];
+    }
+    int64_t most = MAX(1, outer_passes * full / ENOUGH_PASSES);
+    for (int64_t passes = full / most; passes < 2 * (full / most); passes++)
+        if (full % passes == 0) return full / passes; /* so that the last pass needs no copy of the tile */
+    return most;
+}
+
+/* Opens the loops that threads share, and returns how many. */
+static int open_shares(Walk *walk)
+{
+    int opened = 0;
+    int64_t passes = 1;
+    for (int level = 0; level < walk->tile.nest->kept && passes < ENOUGH_PASSES; level++) {
+        int axis = walk->loops[level];
+        int64_t span = walk->tile.tiling->sizes[axis] * tiles_per_pass(walk, level, passes),
+                count = ceil_div(walk->tile.nest->extents[axis], span);
+        if (count == 1) continue;
+        walk->shares[level] = (Term){build_loop(&walk->tile.lowering->builder, count, NULL), span};
+        walk->shares[level].index->parallel = true;
+        passes *= count;
+        opened++;
+    }
+    return opened;
 }
 
 /* Idle lanes hold stray cells. Moving those is harmless; in arithmetic they could raise a flag that the
@@ -142,16 +191,7 @@ void lower_tiles(Lowering *lowering, const Nest *nest, const Tiling *tiling, boo
         walk.edge = EDGE_OVERLAP;
 
     check_before_loops(&walk.tile);
-    int opened = 0;
-    for (int64_t level = 0, tiles = 1; parallel && level < nest->kept && tiles < ENOUGH_TILES; level++) {
-        int axis = walk.loops[level];
-        int64_t count = ceil_div(nest->extents[axis], tiling->sizes[axis]);
-        if (count == 1) continue;
-        walk.shared[level] = build_loop(b, count, NULL);
-        walk.shared[level]->parallel = true;
-        tiles *= count;
-        opened++;
-    }
+    int opened = parallel ? open_shares(&walk) : 0;
     emit_level(&walk, 0);
     while (opened--) build_end(b);
 }
