@@ -280,7 +280,7 @@ static void shortlist(const Proposer *p, Candidates *best, const Tiling *tiling)
     best->count = MIN(SHORTLIST, best->count + 1);
 }
 
-/* Tries every size along every two axes, and keeps the best two. */
+/* Tries every size along every two axes, and keeps the best few. */
 static void fill_registers(Proposer *p, const Tiling *base)
 {
     int axes[MOST_GROWN], count = growable_axes(p, base, axes);
@@ -296,7 +296,7 @@ static void fill_registers(Proposer *p, const Tiling *base)
         }
     EACH(candidate, best) *candidate = finished(p, &candidate->tiling, candidate->cycles);
     sort_candidates(best);
-    for (int i = 0; i < MIN(p->held || p->room != ROOM_FULL ? 1 : 2, best.count); i++) add(p, best.at[i]);
+    for (int i = 0; i < MIN(p->held ? 3 : p->room == ROOM_FULL ? 2 : 1, best.count); i++) add(p, best.at[i]);
 }
 
 /* A fold that takes whole rows at once reads them as one stream. */

@@ -7,7 +7,13 @@
 
 #include <stdlib.h>
 
-enum { ROWS_AT_ONCE = 8, PRODUCT_ROWS_AT_ONCE = 16, WIDE_ROW_VECTORS = 12, BAND_BYTES = 8 << 10 };
+enum {
+    ROWS_AT_ONCE = 8,
+    PRODUCT_ROWS_AT_ONCE = 16,
+    HELD_ROWS = 4,
+    WIDE_ROW_VECTORS = 12,
+    BAND_BYTES = 8 << 10
+};
 
 /* The largest load whose every step along the fold is a long way on, or NULL. */
 static const Access *walked_down(const Target *target, const Nest *nest)
@@ -77,14 +83,19 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
         if (walked->strides[axis] && !outer && (widest < 0 || sizes[axis] > sizes[widest])) widest = axis;
     }
     if (widest < 0 || totals / sizes[widest] > 16L * type_size(walked->buffer->type)) return;
+    /* In a short enough band, a thin product keeps all its other operand's cells in registers. */
+    int64_t thin = totals / sizes[widest] / type_size(walked->buffer->type);
+    bool held = nest->fold.kind == FOLD_DOT && rows == 1 && thin * (HELD_ROWS + 1) < target->registers;
+    if (held) band = HELD_ROWS;
     int64_t blocks =
         ceil_div(totals, nest->fold.kind == FOLD_DOT ? target->l2_bytes / 4 : target->l1_bytes / 2);
     sizes[widest] = MIN(sizes[widest], round_up(ceil_div(sizes[widest], blocks), 96));
     /* From memory, each further row that a tile walks down is another miss that nothing hides. A band of
      * short rows is one stream, so those do better in parts. */
-    Offer offer = {.favoured = nest->fold.kind != FOLD_DOT && row_bytes > 2L * TURN_BYTES &&
-                               nest->extents[nest->kept] * rows > 3L * ROWS_AT_ONCE &&
-                               buffer_bytes(walked->buffer) > target->l3_bytes};
+    bool from_memory = nest->fold.kind != FOLD_DOT && row_bytes > 2L * TURN_BYTES &&
+                       nest->extents[nest->kept] * rows > 3L * ROWS_AT_ONCE &&
+                       buffer_bytes(walked->buffer) > target->l3_bytes;
+    Offer offer = {.favoured = held || from_memory};
     for_each_block(job, nest, sizes, NULL, fold_in_bands, &band, &offer.steps);
     PUSH(job, *offers, offer);
 }
