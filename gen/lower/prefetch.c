@@ -15,7 +15,8 @@ enum {
     AHEAD_BYTES = 2048,
     SHORT_LOOP_BYTES = 16384,
     FOLLOWED_BYTES = 512,
-    HIDING_WORK = 8 /* operations for each line */
+    LONG_ROW_BYTES = 3000, /* such rows hardly share pages, so the hardware follows each */
+    HIDING_WORK = 8        /* operations for each line */
 };
 
 typedef struct {
@@ -163,6 +164,7 @@ static int64_t distance(const Prefetcher *p, const Instr *access, int64_t bytes,
     int64_t step = llabs(stride_along(address, p->loops.at[level])) * size;
     if (only_moves && step && step < LINE_BYTES) bytes = bytes / LINE_BYTES * step; /* passes share lines */
     bool one_stream = step == bytes;
+    if (!only_moves && step <= FOLLOWED_BYTES && step * p->loops.at[level]->count >= LONG_ROW_BYTES) return 0;
     for (; level > 0 && p->loops.at[level]->count * bytes <= SHORT_LOOP_BYTES; level--) {
         if (p->loops.at[level]->args[0]) break; /* its length is unknown */
         bytes *= p->loops.at[level]->count;

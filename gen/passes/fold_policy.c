@@ -83,8 +83,9 @@ Order choose_order(const Graph *graph, FoldKind kind, Terms t)
         (t.b ? cached > 0 : operands[0].contiguous && row * size >= VECTOR_BYTES) ? VECTOR_BYTES / size : 1;
     /* Memory is read fastest in several streams, so there it is blocks that give the independent totals. */
     bool from_memory = lanes > 1 && terms * size >= STREAMED_BYTES;
-    while (!matrix && !from_memory && terms > SHORT_CHAIN && 2 * cells * lanes * size <= TOTALS_BYTES &&
-           2 * lanes <= row && 2 * lanes * TERMS_PER_LANE <= terms)
+    while (!matrix && !from_memory && terms > SHORT_CHAIN / (t.b ? 2 : 1) &&
+           2 * cells * lanes * size <= TOTALS_BYTES && 2 * lanes <= row &&
+           2 * lanes * TERMS_PER_LANE <= terms)
         lanes *= 2;
     if (cached && cached < row && row == terms) return (Order){lanes, round_up(cached, lanes)};
     int64_t chain = terms / row * ceil_div(row, lanes);

@@ -65,7 +65,7 @@ int tiling_sweeps(const Target *target, const Nest *nest, const Tiling *tiling)
     }
     int vectors = MAX(1, tiling->sizes[tiling->run[0]] / lanes_in(tiling->vector_bytes, (int)size));
     bool crowded = 4 * cells * vectors > 3L * target->registers;
-    return crowded && rows * terms <= target->l1_bytes * 2 / 3 / size ? vectors : 1;
+    return crowded && cells > rows && rows * terms <= target->l1_bytes * 2 / 3 / size ? vectors : 1;
 }
 
 void tiling_loop_order(const Nest *nest, const Tiling *tiling, int *axes)

@@ -89,6 +89,14 @@ static double store_runs(const Traffic *traffic, const Stream *stream)
                : STORE_RUNS;
 }
 
+/* A stored line comes in and goes out again. A fold's stores come in bursts, in which many rows miss at once.
+ */
+static double stored_weight(const Nest *nest, Footprint tile)
+{
+    enum { SMOOTH_ROWS = 4 };
+    return 2 + (nest->rank > nest->kept ? 0.16 * fmax(0, tile.runs - SMOOTH_ROWS) : 0);
+}
+
 /* Sets fill unevenly, so misses begin before a cache is full and end after. */
 static double missing_share(double bytes, double capacity)
 {
@@ -104,7 +112,7 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
                                  0.75 * (double)traffic->target->l2_bytes};
     int order[MAX_AXES];
     int64_t sizes[MAX_AXES] = {0};
-    double repeats = 1, cycles = 0, followed[MOST_STREAMS];
+    double repeats = 1, cycles = 0, followed[MOST_STREAMS], weights[MOST_STREAMS];
     double missed[2] = {0, 0}; /* the share of each cache's lines that inner loops have already lost */
     bool lost[MOST_STREAMS] = {false};
     tiling_loop_order(nest, tiling, order);
@@ -116,6 +124,7 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
     for (int i = 0; i < traffic->streams.count; i++) {
         Footprint tile = footprint(&traffic->streams.at[i], sizes);
         followed[i] = tile.lines;
+        weights[i] = traffic->streams.at[i].stored ? stored_weight(nest, tile) : 1;
         /* Rows that are loaded must leave a way for those that are stored. */
         double bytes = (tile.runs + !traffic->streams.at[i].stored) * tile.lines * tile.crowding * LINE_BYTES;
         if (nest->rank == nest->kept && bytes > (double)traffic->target->l1_bytes)
@@ -132,7 +141,7 @@ double traffic_cycles(const Traffic *traffic, const Tiling *tiling)
         for (int i = 0; i < traffic->streams.count; i++) {
             const Stream *stream = &traffic->streams.at[i];
             Footprint touched = footprint(stream, sizes);
-            double moved = touched.runs * touched.lines * (stream->stored ? 2 : 1);
+            double moved = touched.runs * touched.lines * weights[i];
             if (level < 0 && !stream->access->shifts.count) continue;
             if (level == nest->rank && (nest->rank == nest->kept || !stream->access->strides[nest->rank - 1]))
                 continue;
