@@ -82,6 +82,10 @@ static const Row rows[] = {
     /* Where b is loaded for this alone. Given the choice, gcc would load any b afresh for each use. */
     {"accumulate_loaded(a, b, c)", AVX, FLOAT, VECTOR, "@in_order(@fma(a, b, c))", CLANG},
     {"accumulate_loaded(a, b, c)", AVX, FLOAT, VECTOR, ACCUMULATE("__asm", "vm")},
+    {"constant(name, a)", AVX2, FLOAT, YMM, "static const $V name = {<<a>>}"},
+    /* Where c names a constant. clang would keep those in registers, and spill what is being computed. */
+    {"fma_constant(a, b, c)", AVX2, FLOAT, YMM, "@fma(a, b, c)", GCC},
+    {"fma_constant(a, b, c)", AVX2, FLOAT, YMM, "__extension__({ $V r__; __asm(\"vfmadd213$p {%3, %2, %0|%0, %2, %3}\" : \"=v\"(r__) : \"%0\"(a), \"v\"(b), \"m\"(c)); r__; })"},
     /* gcc still spills one of a dozen sums now and then, unless each pass ends with them in given registers. */
     {"in_register(a, name)", AVX2, FLOAT, VECTOR, "(a)", CLANG},
     {"in_register(a, name)", AVX2, FLOAT, VECTOR, "__extension__({ register $V r__ __asm__(name) = (a); __asm__(\"\" : \"+v\"(r__)); r__; })"},

@@ -231,14 +231,19 @@ static Expr fma_by_lane(Printer *p, const Instr *instr)
     return (Expr){0};
 }
 
+/* The compiler folds one into the multiply-add that takes it. */
+static bool is_negation(const Instr *value)
+{
+    return value->kind == INSTR_APPLY && value->op == OP_NEG;
+}
+
 /* A multiply-add that is the last to need its addend. */
 static Expr fma_in_place(Printer *p, const Instr *instr)
 {
     const Value *addend = value_of(p, instr->args[2]), *result = value_of(p, instr);
     Form form = result->form;
     bool dies = instr->args[2]->kind == INSTR_CARRY || (addend->block == result->block && addend->uses == 1);
-    dies &=
-        instr->args[2]->kind != INSTR_APPLY || instr->args[2]->op != OP_NEG; /* which the compiler folds in */
+    dies &= !is_negation(instr->args[2]);
     bool starts = is_splat_of(instr->args[2], 0);
     if (!(instr->args[2]->kind == INSTR_CONSTANT ? starts : dies) || !has_helper(p->unit, "accumulate", form))
         return (Expr){0};
@@ -258,6 +263,21 @@ static Expr fma_in_place(Printer *p, const Instr *instr)
     }
     return call_helper(p->unit, "accumulate", form, "%s, %s, %s", operand(p, instr->args[0], form).text,
                        operand(p, instr->args[1], form).text, c);
+}
+
+/* A step of a polynomial, which reads its coefficient from memory. */
+static Expr fma_with_constant(Printer *p, const Instr *instr)
+{
+    Form form = value_of(p, instr)->form;
+    const Instr *a = instr->args[0], *b = instr->args[1], *c = instr->args[2];
+    const char *cell = instr_is_splat(c) ? cell_literal(p->unit->job, c->type, c->bits[0]) : NULL;
+    if (!cell || is_negation(a) || is_negation(b) || !has_helper(p->unit, "fma_constant", form))
+        return (Expr){0};
+    const char *name = formatted(p->unit->job, "kiln_%s_%" PRIx64, form_name(p->unit, form), c->bits[0]);
+    if (first_time(map_string_slot(p->unit->job, &p->unit->in_macros, name)))
+        put(&p->unit->macros, "%s;\n", call_helper(p->unit, "constant", form, "%s, %s", name, cell).text);
+    return call_helper(p->unit, "fma_constant", form, "%s, %s, %s", operand(p, a, form).text,
+                       operand(p, b, form).text, name);
 }
 
 /* Whether a compiler might turn it into a product, which it might then fuse with a sum. */
@@ -290,6 +310,7 @@ static Expr apply(Printer *p, const Instr *instr)
     Expr special = {0};
     if (instr->op == OP_FMA) special = fma_by_lane(p, instr);
     if (instr->op == OP_FMA && !special.text) special = fma_in_place(p, instr);
+    if (instr->op == OP_FMA && !special.text) special = fma_with_constant(p, instr);
     if (instr->op == OP_SELECT && instr->type != TYPE_BOOL && bools.type != TYPE_BOOL)
         special = select_bits(p, instr, operand(p, first, bools));
     if (special.text) return special;
