@@ -24,6 +24,13 @@ int64_t access_bytes(const Nest *nest, const Access *access)
     return bytes;
 }
 
+bool access_follows_terms(const Nest *nest, const Access *access)
+{
+    for (int axis = nest->kept; axis < nest->rank; axis++)
+        if (access->strides[axis]) return true;
+    return false;
+}
+
 int nest_fold(const Nest *nest)
 {
     for (int i = 0; i < nest->exprs.count; i++)

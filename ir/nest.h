@@ -59,7 +59,7 @@ typedef struct {
 
 /* What makes a nest free to schedule:
  * - No extent is 0. There is at most one EXPR_FOLD, of numbers, and only its terms vary with the folded
- *   axes.
+ *   axes; and, once the nest is scheduled, stores that are made along with them.
  * - At each point, every load happens before any store.
  * - No cell that one point stores is loaded or stored by another, except through checked shifts.
  *   The axes along which a store's checks vary are therefore run in order, row-major. */
@@ -108,6 +108,8 @@ int nest_fold(const Nest *nest);
 bool nest_order_is_free(const Nest *nest);
 /* The bytes that an access goes through, counting those of overlapping windows again. */
 int64_t access_bytes(const Nest *nest, const Access *access);
+/* Whether it moves along a folded axis. */
+bool access_follows_terms(const Nest *nest, const Access *access);
 /* Drops axes of extent 1 and merges neighbours that are contiguous in every access, after sorting the
  * kept axes by the first store's strides. Fold order, and the order of checked stores, stay as they are. */
 void nest_normalize(Nest *nest);

@@ -93,3 +93,26 @@ def test_a_deep_thin_product_transposes_one_block_at_a_time(explain):
 
 def test_a_huge_array_splits_into_a_few_planes_without_a_buffer(explain):
     assert "past the caches" not in explain("def f(x: f64[1000003, 13]): return x.T")
+
+
+def test_a_thin_product_keeps_its_totals_along_the_wide_operand(explain):
+    report = explain("def f(a: f32[900, 420], b: f32[900, 3]): return a.T @ b")
+    assert heaviest(report, "dot")[0] == [3, 420]
+    assert "each of 4 terms" in report
+
+
+def test_a_shared_loop_leaves_constants_to_a_loop_inside(explain):
+    code = explain("def f(a: f64[30000, 5], b: f64[7, 5]): return a @ b.T", "--dump-after", "lower")
+    assert int(re.search(r"< (\d+) parallel", code)[1]) < 100
+
+
+def test_a_sum_takes_the_addition_before_it_along(explain):
+    report = explain("def f(x: f32[32, 768], y: f32[32, 768]): return layer_norm(x + y, 2, 1)")
+    assert "add, sum" in report
+
+
+def test_a_norm_divides_one_tile_while_it_sums_the_next(explain, target):
+    if target == "x86-64-v4":
+        pytest.skip("there the quotients come from reciprocals")
+    report = explain("def f(x: f32[62, 248]): return x / sqrt(sum(x * x, axis=1, keepdims=True))")
+    assert re.search(r"div, mul, sum, sqrt: \d+ cells of out", report)

@@ -117,3 +117,9 @@ def test_random_schedules_differ_and_give_the_same_bits(kiln):
             "native",
             env={"CC": "cc -O0"},
         )
+
+
+@pytest.mark.parametrize("schedule", [(), ("--random-schedule", 1), ("--random-schedule", 8)])
+def test_riders_give_the_same_bits(kiln, schedule):
+    options = ("--backend", "c", "--target", "native", *schedule)
+    kiln("check", kiln.root / "tests/riders.plan", *options, env={"CC": "cc -O0"})

@@ -72,6 +72,8 @@ struct Evaluation {
     Slot *slots; /* by expression, then slot */
     Evaluation *indices;
     Map sites;
+    Sites stored;
+    LIST(int) stores;
     Instr **checks;
 };
 
@@ -234,6 +236,28 @@ static void evaluate_indices(Evaluation *indices)
     }
 }
 
+/* Whether each vector can be stored as soon as it is known, which frees its register. */
+static bool stores_at_once(const Evaluation *evaluation, const Site *site)
+{
+    EACH(vector, site->cells)
+        if (consecutive_lanes(vector, 0) < vector->lanes) return false;
+    EACH(expr, evaluation->tile->nest->exprs)
+        if (expr->kind == EXPR_LOAD && expr->access->buffer == site->base.buffer) return false;
+    return true;
+}
+
+static void plan_stores(Evaluation *evaluation)
+{
+    Job *job = builder_of(evaluation)->job;
+    EACH(number, evaluation->part->exprs)
+        if (evaluation->tile->nest->exprs.at[*number].kind == EXPR_STORE)
+            PUSH(job, evaluation->stores, *number);
+    EACH(number, evaluation->stores) locate(evaluation, *number, &evaluation->stored);
+    EACH(site, evaluation->stored)
+        if (!stores_at_once(evaluation, *site))
+            (*site)->values.at = NEW_ARRAY(job, Instr *, (*site)->cells.count);
+}
+
 Evaluation *evaluation_start(const Tile *tile, const Part *part, const Arrangement *arrangement,
                              const FoldStep *steps, int step_count, Instr *const *totals)
 {
@@ -247,6 +271,7 @@ Evaluation *evaluation_start(const Tile *tile, const Part *part, const Arrangeme
         evaluate_indices(evaluation->indices);
     }
     plan_loads(evaluation, part->exprs.at, part->exprs.count);
+    plan_stores(evaluation);
     return evaluation;
 }
 
@@ -271,23 +296,6 @@ Instr *evaluated(Evaluation *evaluation, int number, int slot)
     fail_internal(b->job, "expression %d of a nest is used before it is computed", number);
 }
 
-void evaluate(Evaluation *evaluation, const int *slots, int count)
-{
-    EACH(number, evaluation->part->exprs)
-        if (evaluation->tile->nest->exprs.at[*number].kind == EXPR_APPLY)
-            apply(evaluation, *number, slots, count);
-}
-
-/* Whether each vector can be stored as soon as it is known, which frees its register. */
-static bool stores_at_once(const Evaluation *evaluation, const Site *site)
-{
-    EACH(vector, site->cells)
-        if (consecutive_lanes(vector, 0) < vector->lanes) return false;
-    EACH(expr, evaluation->tile->nest->exprs)
-        if (expr->kind == EXPR_LOAD && expr->access->buffer == site->base.buffer) return false;
-    return true;
-}
-
 static void store_or_keep(Evaluation *evaluation, int number, int slot)
 {
     const Slot *place = slot_of(evaluation, number, slot);
@@ -297,6 +305,33 @@ static void store_or_keep(Evaluation *evaluation, int number, int slot)
         site->values.at[place->number] = value;
     else
         scatter(builder_of(evaluation), site->base, &value, &site->cells.at[place->number], 1);
+}
+
+/* Stores keep their order, and each goes as soon as its value is known. */
+void evaluate(Evaluation *evaluation, const int *slots, int count)
+{
+    const Expr *exprs = evaluation->tile->nest->exprs.at;
+    const int *stores = evaluation->stores.at;
+    int next = 0;
+    EACH(number, evaluation->part->exprs) {
+        if (exprs[*number].kind == EXPR_APPLY) apply(evaluation, *number, slots, count);
+        for (; next < evaluation->stores.count && exprs[stores[next]].args[0] <= *number; next++)
+            for (int i = 0; i < count; i++) store_or_keep(evaluation, stores[next], slots[i]);
+    }
+}
+
+void evaluation_finish(Evaluation *evaluation)
+{
+    EACH(at, evaluation->stored) {
+        Site *site = *at;
+        int count = 0;
+        for (int i = 0; site->values.at && i < site->cells.count; i++) {
+            if (!site->values.at[i]) continue; /* a slot that was left out */
+            site->cells.at[count] = site->cells.at[i];
+            site->values.at[count++] = site->values.at[i];
+        }
+        if (count) scatter(builder_of(evaluation), site->base, site->values.at, site->cells.at, count);
+    }
 }
 
 static bool transposes(const Evaluation *evaluation)
@@ -313,16 +348,6 @@ static bool transposes(const Evaluation *evaluation)
 
 void evaluate_and_store(Evaluation *evaluation)
 {
-    Builder *b = builder_of(evaluation);
-    const Nest *nest = evaluation->tile->nest;
-    Sites sites = {0};
-    LIST(int) stores = {0};
-    EACH(number, evaluation->part->exprs)
-        if (nest->exprs.at[*number].kind == EXPR_STORE) PUSH(b->job, stores, *number);
-    EACH(number, stores) locate(evaluation, *number, &sites);
-    EACH(site, sites)
-        if (!stores_at_once(evaluation, *site))
-            (*site)->values.at = NEW_ARRAY(b->job, Instr *, (*site)->cells.count);
     /* A transposition finishes one square before it loads the next. */
     int columns = transposes(evaluation) ? evaluation->arrangement->per_row : 1,
         rows = evaluation->slot_count / columns;
@@ -332,15 +357,7 @@ void evaluate_and_store(Evaluation *evaluation)
             count = (batch + 1) * evaluation->slot_count / batches - first;
         int slots[LOCKSTEP];
         for (int i = 0; i < count; i++) slots[i] = (first + i) % rows * columns + (first + i) / rows;
-        /* Stores keep their order, and each goes as soon as its value is known. */
-        int next = 0;
-        EACH(number, evaluation->part->exprs) {
-            if (nest->exprs.at[*number].kind == EXPR_APPLY) apply(evaluation, *number, slots, count);
-            for (; next < stores.count && nest->exprs.at[stores.at[next]].args[0] <= *number; next++)
-                for (int i = 0; i < count; i++) store_or_keep(evaluation, stores.at[next], slots[i]);
-        }
+        evaluate(evaluation, slots, count);
     }
-    EACH(site, sites)
-        if ((*site)->values.at)
-            scatter(b, (*site)->base, (*site)->values.at, (*site)->cells.at, (*site)->cells.count);
+    evaluation_finish(evaluation);
 }

@@ -45,10 +45,13 @@ typedef struct Evaluation Evaluation;
  * `totals` has the fold's result for each slot, if the part needs that. */
 Evaluation *evaluation_start(const Tile *tile, const Part *part, const Arrangement *arrangement,
                              const FoldStep *steps, int step_count, Instr *const *totals);
-/* Computes the operations for some slots in lockstep, so that they hide each other's latency. */
+/* Computes the operations for some slots in lockstep, so that they hide each other's latency, and does those
+ * of their stores that need not wait for other slots. */
 void evaluate(Evaluation *evaluation, const int *slots, int count);
 Instr *evaluated(Evaluation *evaluation, int number, int slot);
-/* Evaluates every slot and does the stores. */
+/* Does the stores that waited. */
+void evaluation_finish(Evaluation *evaluation);
+/* Evaluates every slot, and finishes. */
 void evaluate_and_store(Evaluation *evaluation);
 
 /* How many slots to take in lockstep. */

@@ -57,20 +57,29 @@ static Instr *accumulate(Folding *f, Evaluation *terms, int slot, Instr *total)
     return total_with(f->b, f->nest->fold, (Total){total}, (Total){x}, factor).value;
 }
 
-/* A remainder's step ends with the row, so its first `repeated` lanes hold terms that are already in. */
+/* A remainder's step ends with the row, so a sum's first lanes hold terms that are already in. */
+static int repeated_lanes(const Folding *f, const FoldStep *step)
+{
+    return f->extreme ? 0 : (int)((f->lanes - (step->along[f->last] + f->lanes) % f->lanes) % f->lanes);
+}
+
+static bool has_fresh_lanes(const LaneCells *along, int repeated)
+{
+    for (int lane = 0; lane < along->lanes; lane++)
+        if (along->cells[lane] >= repeated) return true;
+    return false;
+}
+
 static Instr *accumulate_remainder(Folding *f, Evaluation *terms, int slot, const LaneCells *along,
                                    int repeated)
 {
     Instr *total = f->totals[slot % f->count].value;
     signed char picks[MAX_LANES];
-    bool any = false;
-    for (int lane = 0; lane < total->lanes; lane++) {
-        bool fresh = along->cells[lane] >= repeated;
-        picks[lane] =
-            (signed char)(along->cells[lane] == NO_CELL ? ANY_LANE : lane + (fresh ? total->lanes : 0));
-        any |= fresh;
-    }
-    return any ? build_shuffle(f->b, total, accumulate(f, terms, slot, total), total->lanes, picks) : total;
+    for (int lane = 0; lane < total->lanes; lane++)
+        picks[lane] = (signed char)(along->cells[lane] == NO_CELL    ? ANY_LANE
+                                    : along->cells[lane] >= repeated ? lane + total->lanes
+                                                                     : lane);
+    return build_shuffle(f->b, total, accumulate(f, terms, slot, total), total->lanes, picks);
 }
 
 /* Goes down the columns of a wide grid and along the rows of a tall one, so that the operand which stays in
@@ -114,12 +123,14 @@ static bool leads_pair(const Folding *f, const FoldStep *step)
     return !f->seeks || (f->pairs && position_of(f, step + 1) - position_of(f, step) == f->lanes);
 }
 
-/* The slots, in the order in which their terms are taken. A max takes a pair's together, so that none waits
- * long, and whole rows two at a time, which is nearer to memory's order. Its first step may be `alone`. */
+/* The slots, in the order in which their terms are taken. Whole rows go a few at a time, which is nearer to
+ * memory's order. A max takes a pair's terms together, so that none waits long; its first step may be
+ * `alone`. */
 static int *slot_order(const Folding *f, int steps, bool alone)
 {
     int *slots = NEW_ARRAY(f->b->job, int, steps * f->count), together = f->extreme ? 2 : 1, n = 0;
-    int group = f->extreme && f->empty && f->lanes > 1 ? 2 : f->count;
+    bool by_rows = f->nest->fold.kind != FOLD_DOT && f->empty && f->lanes > 1;
+    int group = !by_rows ? f->count : f->extreme ? 2 : LOCKSTEP;
     for (int start = 0; start < f->count; start += group)
         for (int first = -alone; first < steps; first += together)
             for (int i = start; i < MIN(f->count, start + group); i++)
@@ -136,16 +147,19 @@ static void emit_steps(Folding *f, const FoldStep *steps, int count)
     Instr **waiting = NEW_ARRAY(job, Instr *, f->count);
     /* A max keeps a NaN that is already its total, so an odd term out can be that at no cost. */
     bool alone = f->empty && f->extreme && !f->seeks && count % 2;
-    const int *slots = slot_order(f, count, alone);
-    for (int n = 0; n < count * f->count; n++) {
+    int *slots = slot_order(f, count, alone), slot_count = 0;
+    for (int n = 0; n < count * f->count; n++)
+        if (has_fresh_lanes(&along[slots[n] % f->count], repeated_lanes(f, &steps[slots[n] / f->count])))
+            slots[slot_count++] = slots[n];
+    for (int n = 0; n < slot_count; n++) {
         int slot = slots[n], step = slot / f->count, vector = slot % f->count;
-        if (n % LOCKSTEP == 0) evaluate(terms, &slots[n], MIN(LOCKSTEP, count * f->count - n));
+        if (n % LOCKSTEP == 0) evaluate(terms, &slots[n], MIN(LOCKSTEP, slot_count - n));
         Total *total = &f->totals[vector];
         Instr *term = f->extreme ? evaluated(terms, f->expr->args[0], slot) : NULL, *leader = waiting[vector];
         if (!f->extreme) {
-            int past = (int)((steps[step].along[f->last] + f->lanes) % f->lanes);
-            total->value = past ? accumulate_remainder(f, terms, slot, &along[vector], f->lanes - past)
-                                : accumulate(f, terms, slot, total->value);
+            int repeated = repeated_lanes(f, &steps[step]);
+            total->value = repeated ? accumulate_remainder(f, terms, slot, &along[vector], repeated)
+                                    : accumulate(f, terms, slot, total->value);
         } else if (alone && step == 0) {
             total->value = term;
         } else if (!leader && step < count - 1 && leads_pair(f, &steps[step])) {
@@ -160,6 +174,7 @@ static void emit_steps(Folding *f, const FoldStep *steps, int count)
             waiting[vector] = NULL;
         }
     }
+    evaluation_finish(terms);
     f->empty = false;
 }
 

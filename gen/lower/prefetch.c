@@ -16,7 +16,7 @@ enum {
     SHORT_LOOP_BYTES = 16384,
     FOLLOWED_BYTES = 512,
     LONG_ROW_BYTES = 3000, /* such rows hardly share pages, so the hardware follows each */
-    HIDING_WORK = 8        /* operations for each line */
+    HIDING_WORK = 6        /* operations for each line */
 };
 
 typedef struct {

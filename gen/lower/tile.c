@@ -128,7 +128,8 @@ static void find_parts(Walk *walk)
     const uint64_t *variation = NULL;
     for (int i = 0; i < count; i++) {
         ExprKind kind = nest->exprs.at[i].kind;
-        rest[i] = kind == EXPR_STORE || kind == EXPR_FOLD;
+        terms[i] = kind == EXPR_STORE && access_follows_terms(nest, nest->exprs.at[i].access);
+        rest[i] = (kind == EXPR_STORE && !terms[i]) || kind == EXPR_FOLD;
         if (kind != EXPR_CHECK) continue;
         if (!variation) variation = nest_variation(job, nest);
         (variation[i] >> nest->kept ? terms : rest)[i] = true;

@@ -27,5 +27,8 @@ typedef struct {
  * the shared axis as their contiguous one, so that lanes can run along it. Adds the buffers that it makes
  * to `made`. */
 Steps run_by_tile(Job *job, const FusedGroup *group, int64_t size, bool across, Map *made);
+/* For a group that starts with a fold and ends with a division: each tile's last nest rides along with the
+ * next one's first, so that the divider never rests. No steps for any other group. */
+Steps run_staggered(Job *job, const FusedGroup *group);
 
 #endif

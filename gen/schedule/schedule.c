@@ -2,7 +2,9 @@
 
 #include "gen/schedule/fuse.h"
 #include "gen/schedule/peel.h"
+#include "gen/schedule/ride.h"
 #include "gen/schedule/search.h"
+#include "gen/schedule/threads.h"
 #include "gen/schedule/transform.h"
 #include "gen/schedule/tuning.h"
 
@@ -70,6 +72,7 @@ static Steps with_tilings(Scheduler *scheduler, Steps steps)
         } else {
             choose_tiling(scheduler, step);
             parts = peel_remainder(scheduler->job, step->nest);
+            if (!parts.count) parts = peel_epilogue(scheduler->job, step->nest);
             EACH(part, parts) choose_tiling(scheduler, part);
         }
         append_steps(scheduler->job, &result,
@@ -140,6 +143,12 @@ static Map local_to(Walk *walk, Steps steps)
     return local;
 }
 
+/* Routines take no riders, and work that threads could share is better left in independent pieces. */
+static bool may_ride(const Scheduler *scheduler, double cycles)
+{
+    return !scheduler->untiled && !repays_threads(cycles);
+}
+
 static Steps schedule_group(Walk *walk, const Piece *piece, Surroundings *around)
 {
     Steps best = {0}, best_before = {0};
@@ -155,8 +164,25 @@ static Steps schedule_group(Walk *walk, const Piece *piece, Surroundings *around
         best = steps;
         best_before = trial.before;
     }
+    if (may_ride(walk->scheduler, cycles_of(best))) {
+        Steps staggered = with_tilings(walk->scheduler, run_staggered(walk->job, &piece->group));
+        if (staggered.count && cycles_of(staggered) < cycles_of(best)) return staggered;
+    }
     if (around) around->before = best_before;
     return best;
+}
+
+/* Lets one scheduled nest ride along with the next, if that is faster. */
+static bool takes_rider(Scheduler *scheduler, const Step *rider, Step *fold)
+{
+    double apart = rider->cycles + fold->cycles + HANDOVER_CYCLES;
+    if (!may_ride(scheduler, apart)) return false;
+    Step both = {STEP_NEST, nest_with_rider(scheduler->job, rider->nest, fold->nest)};
+    if (!both.nest) return false;
+    choose_tiling(scheduler, &both);
+    if (both.cycles >= apart) return false;
+    *fold = both;
+    return true;
 }
 
 /* `local` is NULL for steps as the plan gave them. */
@@ -166,12 +192,17 @@ static Steps schedule_steps(Walk *walk, Steps steps, const Map *local, Fusing fu
     Steps result = {0};
     Pieces pieces = find_groups(walk->job, walk->scheduler->target, steps,
                                 local && fusing != FUSE_NONE ? local : &own, fusing != FUSE_ALL);
-    EACH(piece, pieces)
-        append_steps(walk->job, &result,
-                     !piece->step ? schedule_group(walk, piece, around)
-                     : piece->step->kind == STEP_NEST
-                         ? schedule_nest(walk->scheduler, piece->step, around)
-                         : schedule_control(walk, piece->step, local, fusing, around));
+    const Nest *previous = NULL; /* if the last step of the result is just that */
+    EACH(piece, pieces) {
+        const Step *step = piece->step;
+        Steps next = !step                     ? schedule_group(walk, piece, around)
+                     : step->kind == STEP_NEST ? schedule_nest(walk->scheduler, step, around)
+                                               : schedule_control(walk, step, local, fusing, around);
+        const Nest *plain = step && next.count == 1 && next.at->nest == step->nest ? step->nest : NULL;
+        if (previous && plain && takes_rider(walk->scheduler, &LAST(result), next.at)) result.count--;
+        append_steps(walk->job, &result, next);
+        previous = plain;
+    }
     return result;
 }
 

@@ -29,10 +29,15 @@ static void share_passes(Step *loop)
     }
 }
 
+bool repays_threads(double cycles)
+{
+    return cycles >= WORTHWHILE_CYCLES;
+}
+
 void share_among_threads(Steps steps, bool eagerly)
 {
     EACH(step, steps) {
-        if (step->cycles < WORTHWHILE_CYCLES && !eagerly) continue;
+        if (!repays_threads(step->cycles) && !eagerly) continue;
         bool free = !has_checks(step);
         /* Three long passes share badly between two threads, so look inside them instead. */
         bool lumpy = is_independent_loop(step) && step->counter->count < 8 && step->counter->count % 2 &&

@@ -7,4 +7,6 @@
  * `eagerly`, so that small kernels have tasks too. */
 void share_among_threads(Steps steps, bool eagerly);
 
+bool repays_threads(double cycles);
+
 #endif

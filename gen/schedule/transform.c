@@ -65,6 +65,35 @@ Nest *nest_reordered(Job *job, const Nest *nest, const int *order)
     return reordered;
 }
 
+Nest *nest_with_totals(Job *job, const Nest *whole, const Access *totals, bool resumes, bool stops)
+{
+    Nest *nest = nest_clone(job, whole);
+    int fold = nest_fold(nest);
+    Type type = nest->exprs.at[fold].type;
+    __typeof__(nest->exprs) exprs = {0};
+    PUSH(job, exprs,
+         (Expr){EXPR_LOAD,
+                type,
+                {NO_EXPR, NO_EXPR, NO_EXPR},
+                .access = duplicate(job, totals, 1, sizeof *totals)});
+    EACH(expr, nest->exprs) {
+        for (int i = 0; i < MAX_OPERANDS; i++) expr->args[i] += expr->args[i] != NO_EXPR;
+        if (expr->kind == EXPR_FOLD && resumes) expr->args[2] = 0;
+        if (stops && expr->kind == EXPR_STORE)
+            *expr = (Expr){EXPR_CONSTANT, type, {NO_EXPR, NO_EXPR, NO_EXPR}};
+        PUSH(job, exprs, *expr);
+    }
+    if (stops)
+        PUSH(job, exprs,
+             (Expr){EXPR_STORE,
+                    type,
+                    {fold + 1, NO_EXPR, NO_EXPR},
+                    .access = duplicate(job, totals, 1, sizeof *totals)});
+    nest->exprs = exprs;
+    nest_prune(job, nest);
+    return nest;
+}
+
 void axes_by_stride(const Nest *nest, const Access *access, int *axes)
 {
     for (int axis = 0; axis < nest->rank; axis++) {

@@ -13,6 +13,8 @@ Nest *nest_slice_at(Job *job, const Nest *nest, int axis, const Counter *counter
 Nest *nest_split(Job *job, const Nest *nest, int axis, int64_t inner);
 /* With its loops in another order. `order` lists the kept axes from the innermost. */
 Nest *nest_reordered(Job *job, const Nest *nest, const int *order);
+/* A fold that resumes from `totals`, or stops there without its epilogue, or both. */
+Nest *nest_with_totals(Job *job, const Nest *whole, const Access *totals, bool resumes, bool stops);
 
 /* Lists the axes from the access's finest stride to its coarsest. */
 void axes_by_stride(const Nest *nest, const Access *access, int *axes);
