@@ -116,3 +116,7 @@ def test_a_norm_divides_one_tile_while_it_sums_the_next(explain, target):
         pytest.skip("there the quotients come from reciprocals")
     report = explain("def f(x: f32[62, 248]): return x / sqrt(sum(x * x, axis=1, keepdims=True))")
     assert re.search(r"div, mul, sum, sqrt: \d+ cells of out", report)
+
+
+def test_narrow_columns_are_summed_several_rows_to_a_vector(explain):
+    assert "in 8 lanes" in explain("def f(x: f32[137, 149, 2]): return sum(x, axis=1)")

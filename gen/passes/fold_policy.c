@@ -1,6 +1,7 @@
 #include "gen/passes/fold_policy.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     VECTOR_BYTES = 64,    /* the widest target's */
@@ -86,6 +87,11 @@ Order choose_order(const Graph *graph, FoldKind kind, Terms t)
     while (!matrix && !from_memory && terms > SHORT_CHAIN / (t.b ? 2 : 1) &&
            2 * cells * lanes * size <= TOTALS_BYTES && 2 * lanes <= row &&
            2 * lanes * TERMS_PER_LANE <= terms)
+        lanes *= 2;
+    /* Short rows of kept cells fill a vector only together with the next few terms. */
+    int64_t gap = t.b ? 0 : llabs(operands[0].stride) * size;
+    while (gap > size && !(gap & (gap - 1)) && lanes * gap < VECTOR_BYTES &&
+           2 * lanes * TERMS_PER_LANE <= row)
         lanes *= 2;
     if (cached && cached < row && row == terms) return (Order){lanes, round_up(cached, lanes)};
     int64_t chain = terms / row * ceil_div(row, lanes);

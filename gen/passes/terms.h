@@ -14,6 +14,7 @@ typedef struct {
     bool contiguous;   /* along the last folded axis */
     bool repacked;     /* it is a dot's Packed or constant operand, so kiln chooses its layout */
     int64_t own_cells; /* the kept cells along which it varies and a dot's other operand does not */
+    int64_t stride;    /* along the last folded axis */
 } OperandLayout;
 
 /* The same terms, with the folded axes in memory's order and merged where it allows. At least one is left. */
