@@ -16,10 +16,12 @@
 #error "this file needs gcc or clang: for another compiler, generate it with --target generic"
 #endif
 
-/* A load that is written inside a loop stays there: hoisted, it would only be spilled. */
+/* A load is made where it is written. Hoisted out of a loop, or kept from one for the code after it, it would
+ * only be spilled. */
+#define KILN_FORGET_LOADS() __asm volatile("" ::: "memory")
 #define KILN_FOR(...) \
     KILN_ROLLED for (__VA_ARGS__) if (__extension__({ \
-                                          __asm volatile("" ::: "memory"); \
+                                          KILN_FORGET_LOADS(); \
                                           1; \
                                       }))
 /* Makes that hold for a local array too. */

@@ -98,6 +98,7 @@ void print_loop(Printer *p, Text *out, const Instr *loop, int depth)
              pass_count(p, loop), index);
     put(out, "%s%s%s", body, text_string(&copies), text_string(&updates));
     put_line(out, depth, "}");
+    if (!is_scalar_code(p) && !loop->carries.count) put_line(out, depth, "KILN_FORGET_LOADS();");
 }
 
 static void print_declare(Printer *p, Text *out, const Instr *instr, int depth)
