@@ -184,6 +184,8 @@ static const Row rows[] = {
     {"splat(a)", GNU, CELL, VECTOR, "(($V){<<a>>})"},
     {"shuffle(a, b, ...)", GNU, CELL, VECTOR, "__builtin_shufflevector(a, b, __VA_ARGS__)", CLANG},
     {"shuffle(a, b, ...)", GNU, CELL, VECTOR, "__builtin_shuffle(a, b, ($I){__VA_ARGS__})"},
+    /* clang would merge it with the shuffles around it, into dearer ones. */
+    {"blend(a, b, bits)", AVX2, FLOAT, YMM, "@opaque(" IA32 "blend$p$w(a, b, bits))", CLANG},
     {"blend(a, b, bits)", AVX2, WORD, VECTOR, "($V)" IA32 "blend$p$w(($F)(a), ($F)(b), bits)"},
     {"widen(a)", AVX, CELL, YMM | ZMM, "__builtin_shufflevector(a, ($h){0}, <<#>>)", CLANG},
     {"widen(a)", AVX, CELL, YMM, "($V)" IA32 "ps256_ps(($H)(a))"},
