@@ -120,3 +120,8 @@ def test_a_norm_divides_one_tile_while_it_sums_the_next(explain, target):
 
 def test_narrow_columns_are_summed_several_rows_to_a_vector(explain):
     assert "in 8 lanes" in explain("def f(x: f32[137, 149, 2]): return sum(x, axis=1)")
+
+
+def test_rows_that_are_read_again_and_again_are_padded(explain):
+    report = explain("def f(a: f32[867, 489], b: f32[489, 4]): return a @ b")
+    assert f"({4 * 496 * 4} bytes)" in report

@@ -11,20 +11,12 @@ typedef struct {
     int64_t tile_stride, slice_stride;
 } Shrunk;
 
-/* Long rows start on a cache line, and not all in the same few sets. */
-static int64_t padded(int64_t cells, Type type)
-{
-    enum { LONG_ROW = 4 * LINE_BYTES, CROWDED = 1024 };
-    int64_t size = type_size(type), bytes = cells * size;
-    if (bytes < LONG_ROW) return cells;
-    bytes = round_up(bytes, LINE_BYTES);
-    return (bytes + (bytes % CROWDED ? 0 : LINE_BYTES)) / size;
-}
-
 static Shrunk *shrink(Job *job, const FusedGroup *group, const Intermediate *old, int64_t size, bool across)
 {
     Type type = old->buffer->type;
-    int64_t slice = old->period / group->extent, row = across ? size : size > 1 ? padded(slice, type) : slice;
+    int64_t slice = old->period / group->extent, row = across     ? size
+                                                       : size > 1 ? padded_row(slice, type)
+                                                                  : slice;
     Shrunk shrunk = {NULL, old->period, row * (across ? slice : size), across ? 1 : row, across ? row : 1};
     shrunk.buffer =
         temporary_buffer(job, type, ceil_div(old->buffer->cells, old->period) * shrunk.new_period);

@@ -58,7 +58,7 @@ static double count(const Model *model, const Instr *instr, Ports *ports)
         work = shuffle_cost(target, instr->type, instr->lanes, instr->args[0]->lanes, instr->picks,
                             is_load(instr->args[instr->args[1] != NULL]));
         *(work < 1 ? &ports->simple : &ports->shuffles) += latency = work > 0 && work < 1 ? 1 : work;
-        latency *= 2;
+        latency *= work >= 2 ? 4 : 2;
     } else if (instr->kind == INSTR_APPLY && (instr->op == OP_DIV || instr->op == OP_SQRT)) {
         ports->divider +=
             MAX(3, instr->lanes * type_size(instr->type) / (target->vector_bytes < 64 ? 9.0 : 6.0));

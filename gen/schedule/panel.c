@@ -45,10 +45,11 @@ Panels into_panels(Job *job, const Nest *nest, const Operand *operand, int64_t s
         int axis = turn > product->kept ? turn - 1 : turn == product->kept ? panel : turn;
         if (!access->strides[axis] || (turn < product->kept && (axis == panel || axis == panel + 1)))
             continue;
+        if (turn == product->kept && width == 1) stride = padded_row(stride, place.buffer->type);
         place.strides[axis] = stride;
         stride *= extents[axis];
     }
     Nest *copy = copy_nest(job, product->rank, extents, &place, access);
     *access = place;
-    return (Panels){copy, product, panel};
+    return (Panels){copy, product, panel, stride};
 }

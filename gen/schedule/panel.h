@@ -22,10 +22,12 @@ bool wants_rows(const Nest *nest, const Operand *operand);
 typedef struct {
     Nest *copy, *product; /* not yet normalized: both have the panels as axis `axis` */
     int axis;
+    int64_t cells; /* that the copy spans */
 } Panels;
 
 /* Panels of `width` over `count` points from `start` along the operand's axis, which `width` divides. They
- * go to `place`, of which only the strides are left to fill in. Rows are `pitch` cells apart. */
+ * go to `place`, of which only the strides are left to fill in. Rows are `pitch` cells apart; panels of one
+ * point are rows of terms, and are padded. */
 Panels into_panels(Job *job, const Nest *nest, const Operand *operand, int64_t start, int64_t count,
                    int64_t width, int64_t pitch, Access place);
 

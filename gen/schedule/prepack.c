@@ -96,11 +96,12 @@ static void add_panels(Prepacker *packer, const Nest *nest, const Operand *opera
     const Buffer *plain = operand->access->buffer;
     Panels panels = into_panels(packer->job, nest, operand, start, count, width, pitch, (Access){plain});
     Access *read = panels.product->exprs.at[operand->expr].access;
-    int64_t cells =
-        spread_over_counters(packer->job, panels.copy, read,
-                             operand->cells / nest->extents[operand->axis] * (count / width) * pitch);
+    int64_t cells = spread_over_counters(packer->job, panels.copy, read, panels.cells);
     Packed *packed = map_find_pointer(&packer->arguments, plain);
-    if (packed) read->offset = region_for(packer->job, packed, panels.copy, cells, pitch > width);
+    if (packed)
+        read->offset = region_for(packer->job, packed, panels.copy, cells,
+                                  access_bytes(panels.copy, LAST(panels.copy->exprs).access) <
+                                      cells * type_size(plain->type));
     read->buffer = packed ? packed->packed : packed_constant(packer, panels.copy, cells);
     PUSH(packer->job, *steps, nest_step(panels.product));
 }

@@ -416,7 +416,8 @@ static void propose_run(Proposer *p, Tiling tiling)
 /* Adds an axis to the run. All before it are whole; of it, the run takes enough to fill vectors exactly. */
 static void extend_run(Proposer *p, Tiling *tiling, int axis, bool propose)
 {
-    enum { LONGEST_RUN = 16 };
+    int64_t longest =
+        !p->fold && p->work > 1 ? 32 : 16; /* in vectors: idle lanes waste more where there is work */
     int64_t inner = points_along(p, tiling->sizes, run_mask(tiling)),
             exact = p->lanes / MIN(p->lanes, inner & -inner);
     tiling->run[tiling->run_axes++] = axis;
@@ -424,8 +425,7 @@ static void extend_run(Proposer *p, Tiling *tiling, int axis, bool propose)
     for (int i = 0; i < 2 && propose; i++) {
         if (i == 1 && (sizes[1] < 2 || sizes[1] == sizes[0] || axis >= p->nest->kept)) break;
         tiling->sizes[axis] = (int)MIN(p->extents[axis], sizes[i]);
-        if (inner * tiling->sizes[axis] <= (int64_t)LONGEST_RUN * p->lanes || inner == 1)
-            propose_run(p, *tiling);
+        if (inner * tiling->sizes[axis] <= longest * p->lanes || inner == 1) propose_run(p, *tiling);
     }
     tiling->sizes[axis] = (int)MIN(p->extents[axis], INT32_MAX);
 }

@@ -92,9 +92,10 @@ static void add_blocked(Packing *packing, Nest *copy, Nest *product, int which)
 static Panels copied(Job *job, const Nest *nest, const Operand *operand, int64_t start, int64_t count,
                      int64_t width, int64_t pitch)
 {
-    int64_t cells = operand->cells / nest->extents[operand->axis] * (count / width) * pitch;
-    Access place = {temporary_buffer(job, operand->access->buffer->type, cells)};
-    return into_panels(job, nest, operand, start, count, width, pitch, place);
+    Buffer *buffer = temporary_buffer(job, operand->access->buffer->type, 0);
+    Panels panels = into_panels(job, nest, operand, start, count, width, pitch, (Access){buffer});
+    buffer->cells = panels.cells;
+    return panels;
 }
 
 static bool can_copy(const Operand *operand)
@@ -120,6 +121,14 @@ static const Nest *with_rows(Packing *packing, const Nest *nest, int which)
     return as_rows(packing, nest, &operand);
 }
 
+/* Rows that are read again and again are worth laying out afresh. */
+static bool wants_padding(const Nest *nest, const Operand *operand)
+{
+    int64_t pitch = llabs(operand->access->strides[operand->axis]);
+    return operand->reuse >= 4L * AMPLE_REUSE && nest->extents[operand->axis] > 1 &&
+           padded_row(pitch, operand->access->buffer->type) != pitch;
+}
+
 /* Where lanes run along k, both are. */
 static void add_with_rows(Job *job, const Nest *block, void *data, Steps *steps)
 {
@@ -128,8 +137,8 @@ static void add_with_rows(Job *job, const Nest *block, void *data, Steps *steps)
     packing->offer.steps = (Steps){0};
     for (int which = 0; which < 2; which++) {
         Operand operand;
-        if (product_operand(product, which, &operand) && wants_rows(product, &operand) &&
-            can_copy(&operand) && operand.reuse > 1)
+        if (product_operand(product, which, &operand) && can_copy(&operand) && operand.reuse > 1 &&
+            (wants_rows(product, &operand) || wants_padding(product, &operand)))
             product = as_rows(packing, product, &operand);
     }
     append_steps(job, steps, packing->offer.steps);

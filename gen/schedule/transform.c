@@ -1,5 +1,7 @@
 #include "gen/schedule/transform.h"
 
+#include "ir/target.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -102,6 +104,15 @@ void axes_by_stride(const Nest *nest, const Access *access, int *axes)
             axes[at] = axes[at - 1];
         axes[at] = axis;
     }
+}
+
+int64_t padded_row(int64_t cells, Type type)
+{
+    enum { LONG_ROW = 4 * LINE_BYTES, CROWDED = 1024 };
+    int64_t size = type_size(type), bytes = cells * size;
+    if (bytes < LONG_ROW) return cells;
+    bytes = round_up(bytes, LINE_BYTES);
+    return (bytes + (bytes % CROWDED ? 0 : LINE_BYTES)) / size;
 }
 
 Nest *copy_nest(Job *job, int rank, const int64_t *extents, const Access *to, const Access *from)

@@ -19,6 +19,9 @@ Nest *nest_with_totals(Job *job, const Nest *whole, const Access *totals, bool r
 /* Lists the axes from the access's finest stride to its coarsest. */
 void axes_by_stride(const Nest *nest, const Access *access, int *axes);
 
+/* The pitch for rows of so many cells. Long ones start on a cache line, and not all in the same few sets. */
+int64_t padded_row(int64_t cells, Type type);
+
 /* A nest that stores one value at each of its points: a load of `from`, or zero if that is NULL. */
 Nest *copy_nest(Job *job, int rank, const int64_t *extents, const Access *to, const Access *from);
 void access_add_shift(Job *job, Access *access, const Counter *counter, int64_t stride);
