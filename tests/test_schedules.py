@@ -125,3 +125,7 @@ def test_narrow_columns_are_summed_several_rows_to_a_vector(explain):
 def test_rows_that_are_read_again_and_again_are_padded(explain):
     report = explain("def f(a: f32[867, 489], b: f32[489, 4]): return a @ b")
     assert f"({4 * 496 * 4} bytes)" in report
+
+
+def test_a_tall_product_transposes_blocks_that_stay_in_the_first_cache(explain):
+    assert scratch_bytes(explain("def f(a: f32[10, 29], b: f32[10352, 29]): return a @ b.T")) < 32 << 10

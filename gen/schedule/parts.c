@@ -36,7 +36,7 @@ void offer_fold_in_parts(Job *job, const Target *target, const Nest *nest, const
         sizes[axis + (axis >= outer)] = llabs(huge->strides[axis]) > 4 * turn ? 1 : nest->extents[axis];
     sizes[outer] = PARTS;
     for (sizes[outer + 1] = 1; sizes[outer + 1] * slab <= turn / 2;) sizes[outer + 1] *= 2;
-    Offer offer = {.favoured = true};
+    Offer offer = {.unseen = STREAMING_SAVES};
     for_each_block(job, parts, sizes, NULL, banded ? fold_in_bands : add_block, &band, &offer.steps);
     offer.steps.at->followed = true;
     if (left) add_block(job, nest_slice(job, nest, outer, extent - left, left), NULL, &offer.steps);

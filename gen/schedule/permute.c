@@ -167,7 +167,7 @@ void offer_blocked_permutation(Job *job, const Target *target, const Nest *nest,
     bool buffered = streams || is_crowded(nest, load, sizes);
     int axes[MAX_AXES];
     axes_by_stride(nest, buffered ? load : store, axes);
-    Offer offer = {.favoured = buffered || llabs(load->strides[nest->rank - 1]) != 1};
+    Offer offer = {.unseen = buffered || llabs(load->strides[nest->rank - 1]) != 1 ? STREAMING_SAVES : 0};
     for_each_block(job, nest, sizes, axes,
                    streams    ? add_streamed_box
                    : buffered ? add_buffered_box

@@ -47,16 +47,23 @@ static void add_copy(Packing *packing, Nest *copy)
     PUSH(packing->job, *(once ? &packing->offer.before : &packing->offer.steps), nest_step(copy));
 }
 
-/* The points along `axis`, whose cells of the operand fill the cache, in a number of blocks that threads can
- * share. */
-static int64_t block_size(const Target *target, const Nest *nest, const Operand *operand, int axis)
+static bool is_tiny(const Target *target, const Nest *nest, int which)
+{
+    Operand operand;
+    return product_operand(nest, which, &operand) &&
+           access_bytes(nest, operand.access) <= target->l1_bytes / 4;
+}
+
+/* The points along `axis` whose cells of the operand fill `room` bytes, in a number of blocks that threads
+ * can share. */
+static int64_t block_size(const Nest *nest, const Operand *operand, int axis, int64_t room)
 {
     int64_t extent = nest->extents[axis], bytes = type_size(operand->access->buffer->type);
     for (int other = 0; other < nest->rank; other++) {
         int64_t stride = llabs(operand->access->strides[other]);
         if (stride && stride < operand->access->strides[axis]) bytes *= nest->extents[other];
     }
-    int64_t blocks = ceil_div(extent, MAX(1, target->l2_bytes / 2 / bytes));
+    int64_t blocks = ceil_div(extent, MAX(1, room / bytes));
     return ceil_div(extent, blocks > 1 ? round_up(blocks, 2) : 1);
 }
 
@@ -73,7 +80,10 @@ static void add_blocked(Packing *packing, Nest *copy, Nest *product, int which)
             axis = other;
     bool outermost =
         axis >= 0 && operand.access->strides[axis] > llabs(operand.access->strides[product->kept]);
-    int64_t size = outermost ? block_size(packing->target, product, &operand, axis) : 0;
+    /* A tiny partner costs nothing to read again, so then a copy need never leave the first cache. */
+    const Target *target = packing->target;
+    int64_t room = copy && is_tiny(target, product, !which) ? target->l1_bytes / 4 : target->l2_bytes / 2;
+    int64_t size = outermost ? block_size(product, &operand, axis, room) : 0;
     if (!outermost || size == product->extents[axis]) {
         if (copy) add_copy(packing, copy);
         PUSH(job, packing->offer.steps, nest_step(product));
@@ -212,6 +222,11 @@ void offer_repacked_product(Job *job, const Target *target, const Nest *nest, co
                 continue;
             needed |=
                 large && reuse >= 4L * AMPLE_REUSE && operand.axis == nest->kept - 1 && extent >= 4 * lanes;
+            /* With a partner too narrow for the lanes, plain tiles would wait for their own transpositions.
+             */
+            if (!contiguous && size == 4 && operand.reuse < lanes && depth_of(nest, &operand) > 4 &&
+                operand.cells * size > target->l1_bytes / 2 && is_tiny(target, nest, !which))
+                packing.offer.unseen = 0.2;
             pack(&packing, large ? with_rows(&packing, nest, !which) : nest, which, lanes);
         } else {
             continue;

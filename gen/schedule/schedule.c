@@ -11,9 +11,6 @@
 static Strategy *const strategies[] = {offer_repacked_product, offer_streamed_fold, offer_fold_in_parts,
                                        offer_banded_product, offer_blocked_permutation};
 
-/* About the most that reading memory in a better order gains. */
-static const double FAVOUR = 2;
-
 /* A step waits for the stores of the one before, which a tiny kernel cannot hide. */
 enum { HANDOVER_CYCLES = 12 };
 
@@ -100,7 +97,7 @@ static Steps schedule_nest(Scheduler *scheduler, const Step *step, Surroundings 
         if (around)
             cycles += cycles_of(offer->before = with_tilings(scheduler, offer->before)) /
                       (double)MAX(1, around->counter->count);
-        if (offer->favoured) cycles /= FAVOUR;
+        cycles *= 1 - offer->unseen;
         if (best.steps.count && cycles > least) continue;
         best = *offer;
         least = cycles;

@@ -42,7 +42,7 @@ static double with_traffic(const Search *search, const Tiling *tiling, double is
     double traffic = traffic_cycles(search->traffic, tiling), cycles = overlapped(issue, traffic);
     if (search->nest->exprs.count == 2) return traffic + issue;
     int sweeps = tiling_sweeps(search->target, search->nest, tiling);
-    return sweeps == 1 ? cycles : 0.92 * MAX(cycles, issue - issue / sweeps + traffic);
+    return sweeps == 1 ? cycles : 0.86 * MAX(cycles, issue - issue / sweeps + traffic);
 }
 
 static void try_tiling(Search *search, const Tiling *tiling)

@@ -16,8 +16,11 @@ typedef struct {
     Steps steps;
     Steps before;  /* may run once, before the surrounding loop */
     bool certain;  /* the plain nest is not to compete */
-    bool favoured; /* it suits memory and its prefetchers, which the cost model does not see */
+    double unseen; /* the share of its time that it saves in ways which the cost model does not see */
 } Offer;
+
+/* About the most that suiting memory and its prefetchers saves. */
+static const double STREAMING_SAVES = 0.5;
 
 typedef LIST(Offer) Offers;
 

@@ -95,7 +95,7 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
     bool from_memory = nest->fold.kind != FOLD_DOT && row_bytes > 2L * TURN_BYTES &&
                        nest->extents[nest->kept] * rows > 3L * ROWS_AT_ONCE &&
                        buffer_bytes(walked->buffer) > target->l3_bytes;
-    Offer offer = {.favoured = held || from_memory};
+    Offer offer = {.unseen = held || from_memory ? STREAMING_SAVES : 0};
     for_each_block(job, nest, sizes, NULL, fold_in_bands, &band, &offer.steps);
     PUSH(job, *offers, offer);
 }

@@ -89,12 +89,12 @@ static double store_runs(const Traffic *traffic, const Stream *stream)
                : STORE_RUNS;
 }
 
-/* A stored line comes in and goes out again. A fold's stores come in bursts, in which many rows miss at once.
- */
+/* A stored line comes in and goes out again. A fold hides most of that, unless a tile's burst of stores
+ * misses in many rows at once. */
 static double stored_weight(const Nest *nest, Footprint tile)
 {
     enum { SMOOTH_ROWS = 4 };
-    return 2 + (nest->rank > nest->kept ? 0.16 * fmax(0, tile.runs - SMOOTH_ROWS) : 0);
+    return nest->rank == nest->kept ? 2 : 1.2 + 0.16 * fmax(0, tile.runs - SMOOTH_ROWS);
 }
 
 /* Sets fill unevenly, so misses begin before a cache is full and end after. */
