@@ -26,6 +26,7 @@ typedef struct {
     bool crowded;       /* the arguments together are more than that */
     Block loops;        /* that are open, outermost first */
     Map served;         /* Buffer -> the open loop that already asks for its tiles */
+    Map asked;          /* lines, each with the loop around the one that asks for it */
 } Prefetcher;
 
 static int64_t stride_along(const Address *address, const Instr *loop)
@@ -217,6 +218,19 @@ static bool sweep_next_block(const Prefetcher *p, Address *address)
     return true;
 }
 
+/* Whether a later loop beside this one asks for the same line, as with the sweeps of a tile. That one has
+ * time to, since it finds its own cells in the cache. */
+static bool is_asked_later(Prefetcher *p, const Address *address, int64_t cells_on)
+{
+    if (p->loops.count < 2) return false;
+    int64_t key[] = {(intptr_t)address->buffer,
+                     (address->offset + cells_on) * type_size(address->buffer->type) / LINE_BYTES,
+                     p->loops.at[p->loops.count - 2]->id};
+    Instr **asker = (Instr **)map_slot(p->job, &p->asked, key, sizeof key);
+    if (!*asker) *asker = LAST(p->loops);
+    return *asker != LAST(p->loops);
+}
+
 /* For the block's accesses of one kind. */
 static void ask_ahead(Prefetcher *p, Block *block, InstrKind kind, bool only_moves)
 {
@@ -234,7 +248,8 @@ static void ask_ahead(Prefetcher *p, Block *block, InstrKind kind, bool only_mov
         int64_t cells = distance(p, *at, (int64_t)firsts.count * LINE_BYTES, only_moves);
         Address address = (*at)->address;
         bool sweeps = sweep_next_block(p, &address);
-        if (sweeps ? !swept : cells != 0) PUSH(p->job, result, new_prefetch(p, address, sweeps ? 0 : cells));
+        if (sweeps ? !swept : cells && (only_moves || !is_asked_later(p, &address, cells)))
+            PUSH(p->job, result, new_prefetch(p, address, sweeps ? 0 : cells));
         swept |= sweeps;
     }
     *block = result;
@@ -254,11 +269,12 @@ static void ask_for_ragged_ends(Prefetcher *p, Block *block, const Instr *stream
 
 static void visit(Prefetcher *p, Block *block)
 {
-    EACH(at, *block) {
-        bool is_loop = (*at)->kind == INSTR_LOOP;
-        if (is_loop) PUSH(p->job, p->loops, *at);
-        if (is_loop && (*at)->count > 2 && p->crowded) ask_for_next_tile(p, *at);
-        if (!(*at)->followed) visit(p, &(*at)->body);
+    for (int i = block->count - 1; i >= 0; i--) {
+        Instr *instr = block->at[i];
+        bool is_loop = instr->kind == INSTR_LOOP;
+        if (is_loop) PUSH(p->job, p->loops, instr);
+        if (is_loop && instr->count > 2 && p->crowded) ask_for_next_tile(p, instr);
+        if (!instr->followed) visit(p, &instr->body);
         p->loops.count -= is_loop;
         if (!p->loops.count) p->served = (Map){0};
     }

@@ -486,8 +486,8 @@ class Writer:
         operator = self.choice(["=", "=", "+=", "+=", "-=", "*="])
         if scatters and array.dtype != bool and ":" not in index and self.chance(0.7):
             line = f"add.at({target}, ({index},), {exact})"
-        elif operator == "=":
-            line = f"{target}[{index}] = {value if judge.is_float(array) else exact}"
+        elif operator == "=" or not (shape or judge.is_float(array)):  # NumPy casts one cell unsafely
+            line = f"{target}[{index}] {operator} {value if judge.is_float(array) else exact}"
         else:
             line = f"{target}{'' if index == '...' else f'[{index}]'} {operator} {value}"
         self.execute(line)
