@@ -47,10 +47,11 @@ static void add_copy(Packing *packing, Nest *copy)
     PUSH(packing->job, *(once ? &packing->offer.before : &packing->offer.steps), nest_step(copy));
 }
 
+/* Whether an operand stays in the first cache while all of the other goes by. */
 static bool is_tiny(const Target *target, const Nest *nest, int which)
 {
     Operand operand;
-    return product_operand(nest, which, &operand) &&
+    return product_operand(nest, which, &operand) && operand.reuse >= AMPLE_REUSE &&
            access_bytes(nest, operand.access) <= target->l1_bytes / 4;
 }
 

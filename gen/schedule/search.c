@@ -5,9 +5,11 @@
 #include "gen/lower/tile.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-/* Proposals are lowered until this many instructions have been made, and only while their rough cost is near.
- * A target without multiply-adds is a fallback for old machines, and repays little search. */
+/* Proposals are lowered while their rough cost is near; and once this many instructions have been made, only
+ * the first with each run. A target without multiply-adds is a fallback for old machines, and repays little
+ * search. */
 enum { INSTRUCTION_BUDGET = 6000, FALLBACK_BUDGET = 600, REFINED = 2, MANY_TILES = 12 };
 static const double NEAR = 2.5;
 
@@ -83,14 +85,25 @@ static void refine(Search *search, Tiling tiling)
         if (tiling.edge != tried) try_tiling(search, &tiling);
 }
 
+static bool has_tried_run(const Search *search, const Tiling *tiling)
+{
+    EACH(tried, search->ranked)
+        if (tried->tiling.run_axes == tiling->run_axes &&
+            memcmp(tried->tiling.run, tiling->run, sizeof tiling->run) == 0)
+            return true;
+    return false;
+}
+
 Candidates rank_tilings(Job *job, const Target *target, const Nest *nest, bool thorough)
 {
     Search search = {job, target, nest, traffic_of(job, target, nest)};
     Candidates proposals = propose_tilings(job, target, nest, search.traffic);
     int budget = target->fma ? INSTRUCTION_BUDGET : FALLBACK_BUDGET;
     EACH(proposal, proposals) {
-        if (!thorough && (search.instructions > budget || proposal->cycles > NEAR * proposals.at->cycles))
-            break;
+        if (!thorough && proposal->cycles > NEAR * proposals.at->cycles) break;
+        if (!thorough && search.instructions > budget &&
+            (!target->fma || has_tried_run(&search, &proposal->tiling)))
+            continue;
         Tiling tiling = proposal->tiling;
         try_tiling(&search, &tiling);
         tiling.edge = EDGE_HALVES;

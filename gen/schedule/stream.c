@@ -11,6 +11,7 @@ enum {
     ROWS_AT_ONCE = 8,
     PRODUCT_ROWS_AT_ONCE = 16,
     HELD_ROWS = 4,
+    HELD_CELLS = 3,
     WIDE_ROW_VECTORS = 12,
     BAND_BYTES = 8 << 10
 };
@@ -85,10 +86,10 @@ void offer_streamed_fold(Job *job, const Target *target, const Nest *nest, const
     if (widest < 0 || totals / sizes[widest] > 16L * type_size(walked->buffer->type)) return;
     /* In a short enough band, a thin product keeps all its other operand's cells in registers. */
     int64_t thin = totals / sizes[widest] / type_size(walked->buffer->type);
-    bool held = nest->fold.kind == FOLD_DOT && rows == 1 && thin * (HELD_ROWS + 1) < target->registers;
+    bool held = nest->fold.kind == FOLD_DOT && rows == 1 && thin <= HELD_CELLS;
     if (held) band = HELD_ROWS;
     int64_t blocks =
-        ceil_div(totals, nest->fold.kind == FOLD_DOT ? target->l2_bytes / 4 : target->l1_bytes / 2);
+        ceil_div(totals, nest->fold.kind == FOLD_DOT && !held ? target->l2_bytes / 4 : target->l1_bytes / 2);
     sizes[widest] = MIN(sizes[widest], round_up(ceil_div(sizes[widest], blocks), 96));
     /* From memory, each further row that a tile walks down is another miss that nothing hides. A band of
      * short rows is one stream, so those do better in parts. */
