@@ -45,6 +45,7 @@ static int64_t survey(Printer *p, const Block *block)
         if (instr->kind == INSTR_DECLARE)
             name_buffer(p, instr->address.buffer, cell_pointer(job, instr->address.buffer),
                         formatted(job, "t%d", instr->id));
+        if (instr->kind == INSTR_STORE) p->values[instr->args[0]->id].stored = true;
         survey(p, &instr->carries);
         int64_t passes = instr->kind != INSTR_LOOP ? 1
                          : instr->args[0]          ? UNKNOWN_COUNT

@@ -62,6 +62,10 @@ static const Row rows[] = {
 
     {"in_order(a)", X86, FLOAT, VECTOR, "__extension__({ $V a__ = (a); __asm__ volatile(\"\" : \"+v\"(a__)); a__; })"},
 
+    /* clang would leave a sum's additions until after all the stores of their terms, and spill those. */
+    {"add_stored(a, b)", AVX2, FLOAT, YMM, "@in_order((a) + (b))", CLANG},
+    {"add_stored(a, b)", AVX2, FLOAT, YMM, "((a) + (b))"},
+
     {"from_bits(a)", ALL, FLOAT, SCALAR, "((union { $I from; $V to; }){a}).to"},
     {"to_bits(a)", ALL, I32 | I64, SCALAR, "((union { $F from; $V to; }){a}).to"},
 
@@ -167,7 +171,9 @@ static const Row rows[] = {
     {"load_first(p, n)", AVX512, WORD, VECTOR, "($V)" IA32 "loadu$p$W_mask((const void *)(p), ($F){0}, (1 << (n)) - 1)"},
     {"load_first(p, n)", AVX2, WORD, VECTOR, "($V)" IA32 "maskload$p$w((const void *)(p), ($I){<<-(# < (n))>>})"},
     {"store_first(p, a, n)", AVX512, WORD, VECTOR, IA32 "storeu$p$W_mask((void *)(p), ($F)(a), (1 << (n)) - 1)"},
-    {"prefetch(p, i)", GNU, U8, SCALAR, "__builtin_prefetch((const void *)((uintptr_t)(p) + (uintptr_t)(i) * sizeof *(p)))"},
+    /* Given the sum as an integer, compilers keep a register for each `more`. */
+    {"prefetch(p, i, more)", X86, U8, SCALAR, "__asm volatile(\"prefetcht0 {%c1(%0)|[%0 + %c1]}\" : : \"r\"((uintptr_t)(p) + (uintptr_t)(i) * sizeof *(p)), \"n\"((more) * (int)sizeof *(p)))"},
+    {"prefetch(p, i, more)", GNU, U8, SCALAR, "__builtin_prefetch((const void *)((uintptr_t)(p) + (uintptr_t)((i) + (more)) * sizeof *(p)))"},
 
     {"stream(p, a)", X86, F32, VECTOR, "__builtin_nontemporal_store(a, ($V *)(p))", CLANG},
     {"stream(p, a)", X86, F32, VECTOR, IA32 "movntps$w((float *)(p), a)"},

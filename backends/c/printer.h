@@ -17,6 +17,7 @@ typedef struct {
     Form form;
     const Block *block;
     int uses;
+    bool stored;
     bool narrowed; /* a splat whose first lanes are also used alone */
     int epoch;     /* memory is the same for two instructions of one epoch */
     bool whole; /* arithmetic will see its hidden lanes, which must then repeat the others to raise no flag */
@@ -51,7 +52,8 @@ void choose_form(Printer *p, const Instr *instr);
 Expr operand(Printer *p, const Instr *value, Form form);
 const char *scalar_operand(Printer *p, const Instr *value);
 const char *address_text(Printer *p, const Address *address);
-/* Two arguments, for a cell that may lie where C allows no pointer. */
+/* For a cell that may lie where C allows no pointer: its array, and its position as two terms, of which the
+ * second is a constant that fits an instruction. */
 const char *array_and_position(Printer *p, const Address *address);
 
 /* The right side of the definition of an APPLY, a SHUFFLE or a LOAD. */

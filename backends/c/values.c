@@ -107,8 +107,11 @@ static const char *cell_at(Printer *p, const Address *address)
 
 const char *array_and_position(Printer *p, const Address *address)
 {
-    return formatted(p->unit->job, "%s, %s", address_text(p, &(Address){address->buffer}),
-                     position(p, address));
+    enum { NEAR_CELLS = 1 << 27 };
+    Address most = *address;
+    most.offset -= address->offset % NEAR_CELLS;
+    return formatted(p->unit->job, "%s, %s, %" PRId64, address_text(p, &(Address){address->buffer}),
+                     position(p, &most), address->offset - most.offset);
 }
 
 const char *address_text(Printer *p, const Address *address)
@@ -313,6 +316,9 @@ static Expr apply(Printer *p, const Instr *instr)
     if (instr->op == OP_FMA && !special.text) special = fma_with_constant(p, instr);
     if (instr->op == OP_SELECT && instr->type != TYPE_BOOL && bools.type != TYPE_BOOL)
         special = select_bits(p, instr, operand(p, first, bools));
+    if (instr->op == OP_ADD && value_of(p, instr->args[1])->stored && has_helper(unit, "add_stored", form))
+        special = call_helper(unit, "add_stored", form, "%s, %s", operand(p, first, form).text,
+                              operand(p, instr->args[1], form).text);
     if (special.text) return special;
 
     Expr operands[MAX_OPERANDS] = {0};
