@@ -93,8 +93,11 @@ static Address tile_address(Evaluation *evaluation, const Access *access, int sl
     const Tile *tile = evaluation->tile;
     Job *job = builder_of(evaluation)->job;
     Evaluation *indices = evaluation->indices ? evaluation->indices : evaluation;
-    EACH(shift, access->shifts)
-        if (!shift->counter) evaluation->checks[shift->check] = evaluated(indices, shift->check, slot);
+    EACH(shift, access->shifts) {
+        if (shift->counter) continue;
+        assert(evaluation->checks);
+        evaluation->checks[shift->check] = evaluated(indices, shift->check, slot);
+    }
     Address address = access_address(tile->lowering, access, evaluation->checks);
     for (int axis = 0; axis < tile->nest->rank; axis++) {
         const Origin *origin = &tile->origins[axis];

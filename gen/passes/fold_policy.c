@@ -7,7 +7,7 @@ enum {
     VECTOR_BYTES = 64,    /* the widest target's */
     TOTALS_BYTES = 256,   /* this many independent totals keep any processor's adders busy */
     TERMS_PER_LANE = 4,   /* fewer do not pay for joining the lanes */
-    SHORT_CHAIN = 48,     /* its latency hides behind neighbouring work */
+    SHORT_CHAIN = 48,     /* its latency hides behind neighbouring work; half as much of a product's does */
     MATRIX_SIDE = 8,      /* a product with two such sides is vectorised across its results */
     THIN_CELLS = 32 * 32, /* a product with fewer results gives threads too little to share */
     BLOCK_CHAIN = 1024,

@@ -2,13 +2,15 @@
 
 #include "ir/target.h"
 
+#include <assert.h>
+
 bool can_resume(const Nest *nest)
 {
     return nest->rank > nest->kept && nest->fold.lanes == 1 && nest->fold.kind < FOLD_ARGMAX;
 }
 
-/* The totals lie as the largest operand does, since the lanes will run that way. Each of its rows' starts on
- * a line. */
+/* The totals lie as the largest operand does, since the lanes will run that way. Each row of them starts on a
+ * line. */
 static Access place_totals(Job *job, const Nest *nest)
 {
     const Access *largest = NULL;
@@ -16,6 +18,7 @@ static Access place_totals(Job *job, const Nest *nest)
         if (expr->kind == EXPR_LOAD &&
             (!largest || access_bytes(nest, expr->access) > access_bytes(nest, largest)))
             largest = expr->access;
+    assert(largest);
     Type type = nest->exprs.at[nest_fold(nest)].type;
     Access totals = {0};
     int64_t cells = 1, line = LINE_BYTES / type_size(type);

@@ -100,9 +100,9 @@ static int64_t staggered_size(const FusedGroup *group)
 {
     enum { LEAST_ROWS = 4, LEAST_BYTES = 1500 };
     const Nest *last = LAST(group->members).nest;
-    int64_t row_bytes = type_size(LAST(last->exprs).type), size = LEAST_ROWS;
-    for (int axis = 0; axis < last->rank; axis++) row_bytes *= last->extents[axis];
-    while (size * row_bytes < LEAST_BYTES * group->extent) size *= 2;
+    int64_t bytes = type_size(LAST(last->exprs).type), size = LEAST_ROWS;
+    for (int axis = 0; axis < last->rank; axis++) bytes *= last->extents[axis];
+    while (size * bytes < LEAST_BYTES * group->extent) size *= 2;
     return size;
 }
 
@@ -111,7 +111,7 @@ Steps run_staggered(Job *job, const FusedGroup *group)
     int count = group->members.count;
     int64_t size = staggered_size(group), tiles = group->extent / size, left = group->extent % size;
     Steps steps = {0};
-    if (tiles < 2 || !divides(LAST(group->members).nest)) return steps;
+    if (count < 2 || tiles < 2 || !divides(LAST(group->members).nest)) return steps;
     Map shrunk = shrink_all(job, group, size, false, &(Map){0});
     Step loop = block_loop(job, tiles - 1, 1, false);
     add_members(job, group, 1, count, &shrunk, (Span){loop.counter, size, 0, size}, &loop.body);

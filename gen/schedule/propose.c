@@ -416,8 +416,8 @@ static void propose_run(Proposer *p, Tiling tiling)
 /* Adds an axis to the run. All before it are whole; of it, the run takes enough to fill vectors exactly. */
 static void extend_run(Proposer *p, Tiling *tiling, int axis, bool propose)
 {
-    int64_t longest =
-        !p->fold && p->work > 1 ? 32 : 16; /* in vectors: idle lanes waste more where there is work */
+    /* In vectors. Idle lanes waste more where each cell takes work. */
+    int64_t longest = !p->fold && p->work > 1 ? 32 : 16;
     int64_t inner = points_along(p, tiling->sizes, run_mask(tiling)),
             exact = p->lanes / MIN(p->lanes, inner & -inner);
     tiling->run[tiling->run_axes++] = axis;

@@ -197,6 +197,15 @@ static void pack(Packing *packing, const Nest *nest, int which, int64_t lanes)
     }
 }
 
+/* With a partner too narrow for the lanes, plain tiles transpose the operand themselves. For 4-byte cells
+ * that takes several levels of shuffles, which the multiply-adds wait for. */
+static bool waits_for_transposing(const Target *target, const Nest *nest, const Operand *operand, int which)
+{
+    int size = type_size(operand->access->buffer->type);
+    return size == 4 && operand->reuse < target->vector_bytes / size && depth_of(nest, operand) > 4 &&
+           operand->cells * size > target->l1_bytes / 2 && is_tiny(target, nest, !which);
+}
+
 void offer_repacked_product(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
                             Offers *offers)
 {
@@ -223,10 +232,7 @@ void offer_repacked_product(Job *job, const Target *target, const Nest *nest, co
                 continue;
             needed |=
                 large && reuse >= 4L * AMPLE_REUSE && operand.axis == nest->kept - 1 && extent >= 4 * lanes;
-            /* With a partner too narrow for the lanes, plain tiles would wait for their own transpositions.
-             */
-            if (!contiguous && size == 4 && operand.reuse < lanes && depth_of(nest, &operand) > 4 &&
-                operand.cells * size > target->l1_bytes / 2 && is_tiny(target, nest, !which))
+            if (!contiguous && waits_for_transposing(target, nest, &operand, which))
                 packing.offer.unseen = 0.2;
             pack(&packing, large ? with_rows(&packing, nest, !which) : nest, which, lanes);
         } else {
