@@ -3,7 +3,9 @@
 #define KILN_HAS_BUILTIN(name) __has_builtin(name)
 #define KILN_AS_WRITTEN __attribute__((no_builtin("memcpy", "memmove", "memset"), min_vector_width(512)))
 #define KILN_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable) interleave(disable)")
+#define KILN_UNTUNED
 #elif defined(__GNUC__)
+#define KILN_UNTUNED ",tune=generic" /* tuned for Zen, it would keep sums in integer registers */
 #define KILN_HAS_BUILTIN(name) 0
 #define KILN_AS_WRITTEN
 #define KILN_ROLLED /* not `GCC unroll 1`, which makes gcc unroll every loop of two passes */

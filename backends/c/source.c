@@ -57,9 +57,8 @@ static void open_section(Unit *unit, const Target *target)
                                  dialect->compiler, dialect->compiler));
     if (dialect->header) require_text(unit, formatted(job, "#include <%s>\n", dialect->header));
     require_runtime(unit, RUNTIME_VECTORS);
-    /* Tuned for Zen, gcc would keep sums in integer registers. */
     put(&unit->macros, "#define KILN_TARGET KILN_AS_WRITTEN%s\n",
-        dialect->features ? formatted(job, " __attribute__((target(\"%s,tune=generic\")))", dialect->features)
+        dialect->features ? formatted(job, " __attribute__((target(\"%s\" KILN_UNTUNED)))", dialect->features)
                           : "");
     put(&unit->undefines, "#undef KILN_TARGET\n");
 }
