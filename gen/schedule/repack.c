@@ -197,13 +197,19 @@ static void pack(Packing *packing, const Nest *nest, int which, int64_t lanes)
     }
 }
 
-/* With a partner too narrow for the lanes, plain tiles transpose the operand themselves. For 4-byte cells
- * that takes several levels of shuffles, which the multiply-adds wait for. */
-static bool waits_for_transposing(const Target *target, const Nest *nest, const Operand *operand, int which)
+/* The share of the time that transposing an operand beforehand saves, beyond what the model sees. Without it
+ * a tile transposes either the operand or its results, and the multiply-adds wait. The first happens if the
+ * partner is too narrow for the lanes, and takes longest with 4-byte cells; the second counts in a short
+ * product. */
+static double saved_by_transposing(const Target *target, const Nest *nest, const Operand *operand, int which)
 {
+    enum { SHORT_DEPTH = 16, WIDE_RESULT = 16 };
     int size = type_size(operand->access->buffer->type);
-    return size == 4 && operand->reuse < target->vector_bytes / size && depth_of(nest, operand) > 4 &&
-           operand->cells * size > target->l1_bytes / 2 && is_tiny(target, nest, !which);
+    int64_t depth = depth_of(nest, operand);
+    bool narrow = operand->reuse < target->vector_bytes / size && is_tiny(target, nest, !which);
+    if (narrow && size == 4 && depth > 4 && operand->cells * size > target->l1_bytes / 2) return 0.2;
+    bool along_result = operand->axis == nest->kept - 1 && nest->extents[operand->axis] >= WIDE_RESULT;
+    return along_result && depth > 2 && depth <= SHORT_DEPTH ? 0.09 : 0;
 }
 
 void offer_repacked_product(Job *job, const Target *target, const Nest *nest, const Surroundings *around,
@@ -232,8 +238,7 @@ void offer_repacked_product(Job *job, const Target *target, const Nest *nest, co
                 continue;
             needed |=
                 large && reuse >= 4L * AMPLE_REUSE && operand.axis == nest->kept - 1 && extent >= 4 * lanes;
-            if (!contiguous && waits_for_transposing(target, nest, &operand, which))
-                packing.offer.unseen = 0.2;
+            if (!contiguous) packing.offer.unseen = saved_by_transposing(target, nest, &operand, which);
             pack(&packing, large ? with_rows(&packing, nest, !which) : nest, which, lanes);
         } else {
             continue;
