@@ -38,12 +38,15 @@ static double without_slivers(const Nest *nest, const Tiling *tiling, Nest *most
 }
 
 /* Only a tile's first sweep misses the cache, so the others hide no misses. But several sweeps wait for one
- * tree, which gains more than the model sees. A plain move has no arithmetic to do while its stores wait. */
+ * tree, which gains more than the model sees. A plain move of a large array has no arithmetic to do while it
+ * waits. */
 static double with_traffic(const Search *search, const Tiling *tiling, double issue)
 {
     double traffic = traffic_cycles(search->traffic, tiling), cycles = overlapped(issue, traffic);
-    if (search->nest->exprs.count == 2) return traffic + issue;
-    int sweeps = tiling_sweeps(search->target, search->nest, tiling);
+    const Nest *nest = search->nest;
+    const Access *source = nest->exprs.count == 2 ? nest->exprs.at->access : NULL;
+    if (source && buffer_bytes(source->buffer) > search->target->l1_bytes / 2) return traffic + issue;
+    int sweeps = tiling_sweeps(search->target, nest, tiling);
     return sweeps == 1 ? cycles : 0.86 * MAX(cycles, issue - issue / sweeps + traffic);
 }
 

@@ -189,6 +189,7 @@ class Writer:
     def pointwise(self):
         x, shape = self.operand()
         other, test = partial(self.beside, shape), partial(self.condition, x, shape)
+        sign = -1 if all(shape) else 1  # NumPy refuses negative powers of integers only if there are some
         return self.choice([
             lambda: f"{x} {self.choice('+-*')} {other()}",
             lambda: f"{other()} {self.choice('+-*/')} {x}",
@@ -196,7 +197,7 @@ class Writer:
             lambda: f"{self.choice(['maximum', 'minimum'])}({x}, {other()})",
             lambda: f"{self.choice(['-', 'abs', 'relu', '~'])}({x})",
             lambda: f"{self.choice(['exp', 'tanh', 'erf', 'log', 'sqrt'])}({self.choice(['', 'abs'])}({x}))",
-            lambda: f"{x} ** {self.choice([2, 2, 3, 5, 0, 1, -1, -2, 0.5, -0.5, 2.0])}",
+            lambda: f"{x} ** {self.choice([2, 2, 3, 5, 0, 1, sign, 2 * sign, 0.5, -0.5, 2.0])}",
             lambda: f"where({test()}, {self.choice([x, self.number()])}, {other()})",
             lambda: f"clip({x}, {self.choice(['-1', '0', 'None'])}, {other()})",
             lambda: f"astype({x}, {self.choice(list(judge.DTYPES)) if self.mixed else self.real})",

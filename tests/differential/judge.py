@@ -283,7 +283,9 @@ class Operations:
     def _decay(self, x):
         """Inside the prelude's formulas, `exp` rounds its argument once more, and may drop a subnormal."""
         e = self.exp(self._blur(x, abs(as_real(x)) / 8))
-        return e * (e > 2 * np.finfo(e.dtype).tiny) if self.rng and self.rng.random() < 0.5 else e
+        if not self.rng:
+            return e
+        return e * ((e > 2 * np.finfo(e.dtype).tiny) | (self.rng.random(np.shape(e)) < self.rng.random()))
 
     def softmax(self, x, axis=-1):
         e = self._decay(x - self.max(x, axis, keepdims=True))
