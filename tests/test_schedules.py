@@ -129,3 +129,7 @@ def test_rows_that_are_read_again_and_again_are_padded(explain):
 
 def test_a_tall_product_transposes_blocks_that_stay_in_the_first_cache(explain):
     assert scratch_bytes(explain("def f(a: f32[10, 29], b: f32[10352, 29]): return a @ b.T")) < 32 << 10
+
+
+def test_short_rows_far_apart_in_a_huge_array_take_short_turns(explain):
+    assert "tile 1x1x1x8" in explain("def f(x: f64[73, 8, 491, 56]): return sum(x, axis=(1, 3))")

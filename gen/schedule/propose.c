@@ -245,13 +245,33 @@ static bool fits_registers(const Proposer *p, const Tiling *tiling)
     return totals + held + 1 + !p->nest->fold.fused <= p->target->registers;
 }
 
+/* A fold over short rows that lie far apart in a huge array reads several streams, and memory serves those
+ * best if they take short turns. */
+static bool turns_are_short(const Proposer *p, const Tiling *tiling)
+{
+    enum { SHORT_ROW_BYTES = 1024, SHORT_TURN_BYTES = 512 };
+    const Nest *nest = p->nest;
+    if (nest->fold.kind == FOLD_DOT || nest->rank - nest->kept < 2) return true;
+    EACH(access, p->terms) {
+        const int64_t *strides = (*access)->strides;
+        if (buffer_bytes((*access)->buffer) <= p->target->l3_bytes || strides[p->last] != 1) continue;
+        for (int axis = 0; axis < nest->kept; axis++) {
+            int64_t row = llabs(strides[axis]) * type_size((*access)->buffer->type);
+            bool within_stream = llabs(strides[axis]) < llabs(strides[nest->kept]) && row <= SHORT_ROW_BYTES;
+            if (within_stream && tiling->sizes[axis] > 1 && row * tiling->sizes[axis] > SHORT_TURN_BYTES)
+                return false;
+        }
+    }
+    return true;
+}
+
 static bool grow(const Proposer *p, Tiling *tiling, const Tiling *base, int axis)
 {
     if (tiling->sizes[axis] == p->extents[axis]) return false;
     tiling->sizes[axis] = (int)MIN(p->extents[axis], tiling->sizes[axis] + base->sizes[axis]);
     /* Along a batch no load is shared, so growth can only hide latency. */
     bool batch = has_axis(p->operands[0] & p->operands[1], axis) && p->operands[0] != p->operands[1];
-    return fits_registers(p, tiling) &&
+    return fits_registers(p, tiling) && turns_are_short(p, tiling) &&
            (!batch || vectors_along(p, tiling->sizes, run_mask(tiling), UINT64_MAX) <= BUSY_VECTORS);
 }
 
@@ -401,6 +421,7 @@ static void propose_run(Proposer *p, Tiling tiling)
         int64_t vectors = vectors_along(p, base.sizes, run_mask(&base), UINT64_MAX);
         if (memcmp(&base, &previous, sizeof base) == 0 || vectors > 4L * p->target->registers) continue;
         previous = base;
+        if (i && !turns_are_short(p, &base)) continue;
         if (p->fold) {
             fill_rooms(p, &base);
             span_rows(p, base);
