@@ -24,10 +24,11 @@ int64_t access_bytes(const Nest *nest, const Access *access)
     return bytes;
 }
 
-bool access_follows_terms(const Nest *nest, const Access *access)
+bool stores_terms(const Nest *nest, const Expr *expr)
 {
+    if (expr->kind != EXPR_STORE) return false;
     for (int axis = nest->kept; axis < nest->rank; axis++)
-        if (access->strides[axis]) return true;
+        if (expr->access->strides[axis]) return true;
     return false;
 }
 

@@ -108,8 +108,8 @@ int nest_fold(const Nest *nest);
 bool nest_order_is_free(const Nest *nest);
 /* The bytes that an access goes through, counting those of overlapping windows again. */
 int64_t access_bytes(const Nest *nest, const Access *access);
-/* Whether it moves along a folded axis. */
-bool access_follows_terms(const Nest *nest, const Access *access);
+/* Whether it is a store that moves along a folded axis. */
+bool stores_terms(const Nest *nest, const Expr *expr);
 /* Drops axes of extent 1 and merges neighbours that are contiguous in every access, after sorting the
  * kept axes by the first store's strides. Fold order, and the order of checked stores, stay as they are. */
 void nest_normalize(Nest *nest);

@@ -128,7 +128,7 @@ static void find_parts(Walk *walk)
     const uint64_t *variation = NULL;
     for (int i = 0; i < count; i++) {
         ExprKind kind = nest->exprs.at[i].kind;
-        terms[i] = kind == EXPR_STORE && access_follows_terms(nest, nest->exprs.at[i].access);
+        terms[i] = stores_terms(nest, &nest->exprs.at[i]);
         rest[i] = (kind == EXPR_STORE && !terms[i]) || kind == EXPR_FOLD;
         if (kind != EXPR_CHECK) continue;
         if (!variation) variation = nest_variation(job, nest);

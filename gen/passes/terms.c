@@ -133,9 +133,8 @@ void term_layouts(const Graph *graph, Terms terms, OperandLayout *layouts)
     Readings operands[2];
     for (int i = 0; i < count; i++) read_operand(graph, i ? terms.b : terms.a, &operands[i]);
     for (int i = 0; i < count; i++) {
-        layouts[i] =
-            (OperandLayout){main_stride(&operands[i], shape.rank - 1) == 1, terms.b && operands[i].repacked,
-                            1, main_stride(&operands[i], shape.rank - 1)};
+        int64_t stride = main_stride(&operands[i], shape.rank - 1);
+        layouts[i] = (OperandLayout){stride == 1, terms.b && operands[i].repacked, 1, stride};
         for (int axis = 0; terms.b && axis < terms.kept; axis++)
             if (main_stride(&operands[i], axis) && !main_stride(&operands[1 - i], axis))
                 layouts[i].own_cells *= shape.extents[axis];

@@ -2,15 +2,10 @@
 
 #include <string.h>
 
-static bool rides(const Nest *nest, const Expr *expr)
-{
-    return expr->kind == EXPR_STORE && access_follows_terms(nest, expr->access);
-}
-
 bool has_rider(const Nest *nest)
 {
     EACH(expr, nest->exprs)
-        if (rides(nest, expr)) return true;
+        if (stores_terms(nest, expr)) return true;
     return false;
 }
 
@@ -73,7 +68,7 @@ static bool agree(const Nest *nest, const Expr *own, const Expr *other, bool in_
 {
     if (own == other || own->access->buffer != other->access->buffer) return true;
     if (own->kind == EXPR_LOAD && other->kind == EXPR_LOAD) return true;
-    return !in_rider && own->kind != other->kind && !rides(nest, other) &&
+    return !in_rider && own->kind != other->kind && !stores_terms(nest, other) &&
            same_cells(own->access, other->access);
 }
 
